@@ -1,0 +1,1 @@
+"""Diabetic retinopathy grading in functional JAX and Flax. For research, no diagnosis."""

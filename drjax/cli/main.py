@@ -1,0 +1,38 @@
+"""`drjax COMMAND ...`. A command is a module with `add_flags(parser)` and `run(flags)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from absl import flags as absl_flags
+from absl import logging
+
+from drjax.errors import UserError
+
+COMMANDS = {
+    "train": "train a model, or resume its run",
+    "score": "kappa, sensitivity and more, with intervals, for a predictions table",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="drjax", description="Diabetic retinopathy grading. For research, no diagnosis."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if arguments[:1] == [name]:  # only the chosen command pays for its imports
+            command = importlib.import_module(f"drjax.cli.{name}")
+            command.add_flags(subparser)
+    flags = parser.parse_args(arguments)
+
+    absl_flags.FLAGS.mark_as_parsed()  # grain and Orbax read absl's flags
+    logging.set_verbosity(logging.ERROR)
+    try:
+        return command.run(flags) or 0
+    except UserError as error:
+        print(f"drjax: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,1 @@
+"""Label tables, cached crops, splits and loaders. Knows nothing of models."""

@@ -1,0 +1,1 @@
+"""Backbones, fusions and heads, as pure functions over plain pytrees."""

@@ -1,0 +1,1 @@
+"""The step, the loop and checkpoints. Knows no data set by name."""
