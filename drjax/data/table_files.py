@@ -1,0 +1,130 @@
+"""CSV, TSV and xlsx files as numbered rows of text, from the header down."""
+
+import csv
+import io
+import itertools
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from drjax.data.table_headers import Roles
+from drjax.errors import UserError
+
+MAX_TABLE_BYTES = 200_000_000
+HEADER_WITHIN = 50  # rows; titles and notes may stand above the header
+DELIMITERS = "\t;,|"  # in order of preference: a header's own text is likelier to hold a comma
+
+Row = tuple[int, list[str]]
+
+
+def read_rows(path: Path, roles: Roles) -> Iterator[Row]:
+    """The header, which is the row that names most roles, then every row below it."""
+    try:
+        with path.open("rb") as file:
+            _check_size(path, path.stat().st_size)
+            content = file.read()
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}. Name a CSV or xlsx file.") from None
+    read = _sheet_rows if content.startswith(b"PK\x03\x04") else _text_rows
+    return read(path, content, roles)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise UserError(
+            f"{path} holds {size / 1e6:.0f} MB, and a table may hold {MAX_TABLE_BYTES / 1e6:.0f} "
+            "MB. Drop the columns that are not needed, or split it."
+        )
+
+
+def _header_index(top: list[list[str]], roles: Roles) -> int:
+    # Where no row names a role, the fullest one makes the most helpful message.
+    merits = [(roles.fit(cells), sum(bool(cell.strip()) for cell in cells)) for cells in top]
+    return merits.index(max(merits)) if merits else 0
+
+
+def _text_rows(path: Path, content: bytes, roles: Roles) -> Iterator[Row]:
+    decoded = charset_normalizer.from_bytes(content).best()
+    if decoded is None:
+        raise UserError(f"{path} is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    lines = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="")
+    top = list(itertools.islice(lines, HEADER_WITHIN))
+    start = _header_index([re.split(f"[{DELIMITERS}]", line[:10_000]) for line in top], roles)
+    reader = csv.reader(
+        itertools.chain(top[start:], lines),
+        delimiter=_delimiter(top[start][:10_000] if top else ""),
+        skipinitialspace=True,
+        strict=True,  # or a stray quote swallows the rows below it
+    )
+    for number in itertools.count(start + 1):
+        try:
+            yield number, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise UserError(
+                f"{path}, row {number}: {error}. Look for a stray quotation mark, "
+                "or save the table again as CSV or xlsx."
+            ) from None
+
+
+def _delimiter(header: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        return sniffer.sniff(header, DELIMITERS).delimiter
+    except csv.Error:  # a single column
+        return ","
+
+
+def _sheet_rows(path: Path, content: bytes, roles: Roles) -> Iterator[Row]:
+    import openpyxl  # slow to import, and most tables are text
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        sheet, start = _table_sheet(path, book, roles)
+        yield from itertools.islice(enumerate(_sheet_cells(sheet), 1), start, None)
+    except UserError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever zipfile and its XML parser raise
+        raise UserError(
+            f"{path} is damaged or is no xlsx workbook ({error}). Save it as CSV or xlsx."
+        ) from None
+
+
+def _table_sheet(path: Path, book: Any, roles: Roles) -> tuple[Any, int]:
+    """The one sheet that holds the table, and its header's index."""
+    found = []
+    for sheet in book.worksheets:
+        top = list(itertools.islice(_sheet_cells(sheet), HEADER_WITHIN)) or [[]]
+        start = _header_index(top, roles)
+        found.append((Roles(roles.required, (), roles.named).fit(top[start]), sheet, start))
+    most = max(fit for fit, _, _ in found)
+    best = [(sheet, start) for fit, sheet, start in found if fit == most]
+    if len(best) > 1 and most == len(roles.required):
+        titles = " and ".join(repr(sheet.title) for sheet, _ in best)
+        raise UserError(f"{path}: sheets {titles} each hold such a table. Save one on its own.")
+    return best[0]
+
+
+def _sheet_cells(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
+    return ([_shown(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _shown(cell: Any) -> str:
+    """A cell as its owner sees it: the ID 7 under the format 000 is 007."""
+    value = cell.value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else str(value)

@@ -1,0 +1,212 @@
+"""The one reader and writer of tables: labels as people save them, and predictions."""
+
+import contextlib
+import csv
+import functools
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from jaxtyping import Shaped
+
+from drjax.data.table_files import Row, read_rows
+from drjax.data.table_headers import Roles, plain
+from drjax.errors import UserError
+from drjax.files import written_whole
+from drjax.grades import GRADE_NAMES, NUM_GRADES
+
+Value = TypeVar("Value")
+TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null"}
+UNGRADABLE = {"ungradable", "ungradeable"}
+YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+SCALE_NAMES = (  # matched without case, spaces or punctuation
+    "no(apparent)?(dr|(diabetic)?retinopathy)|normal|none",
+    "mild(npdr|dr|nonproliferative(dr|diabeticretinopathy)?)?",
+    "moderate(npdr|dr|nonproliferative(dr|diabeticretinopathy)?)?",
+    "severe(npdr|dr|nonproliferative(dr|diabeticretinopathy)?)?",
+    "pdr|proliferat(iv)?e(dr|diabeticretinopathy)?",
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's columns, by role. Every list has one entry for each row that is not blank."""
+
+    path: Path
+    headers: list[str]
+    rows: list[int]  # each entry's row number, as a spreadsheet shows it
+    _columns: list[Shaped[np.ndarray, " rows"]]
+    _roles: dict[str, int]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self._roles
+
+    def text(self, role: str) -> list[str]:
+        return self._columns[self._roles[role]].tolist()
+
+    def grades(self, role: str) -> list[int | None]:
+        """Grades from `2`, `2.0`, `2,0` or the scale's names; None where blank or `ungradable`."""
+        cells = set(self.text(role))
+        # Among names, None is grade 0. Among numbers it may as well be Python's missing value.
+        numbered = any(cell[:1].isdigit() for cell in cells)
+        return self._parse(
+            role,
+            functools.cache(functools.partial(_grade, numbered=numbered)),
+            f"a grade. Use 0 to 4 or {', '.join(GRADE_NAMES)}, or leave the cell empty",
+        )
+
+    def numbers(self, role: str) -> list[float | None]:
+        """Numbers with a decimal point, a decimal comma or a percent sign; None where blank."""
+        return self._parse(role, _number, "a number. Mend the cell")
+
+    def yes_no(self, role: str) -> list[bool | None]:
+        """Answers from 1 and 0, yes and no, or true and false; None where blank."""
+        return self._parse(role, functools.cache(_yes_no), "yes or no. Use 1 or 0")
+
+    def others(self) -> dict[str, list[str]]:
+        """The columns that play no role, by header."""
+        return {
+            header: self._columns[column].tolist()
+            for column, header in enumerate(self.headers)
+            if header and column not in self._roles.values()
+        }
+
+    def error(self, index: int, role: str, problem: str) -> UserError:
+        """An error that points at the cell of entry `index`, then says `problem` of its value."""
+        column = self._roles[role]
+        return UserError(
+            f"{self.path}, row {self.rows[index]}, column {self.headers[column]!r}: "
+            f"{self._columns[column][index][:80]!r} {problem}"
+        )
+
+    def _parse(
+        self, role: str, parse: Callable[[str], Value | None], expected: str
+    ) -> list[Value | None]:
+        values = []
+        for index, cell in enumerate(self._columns[self._roles[role]]):
+            try:
+                values.append(None if cell.casefold() in MISSING else parse(cell))
+            except ValueError:
+                raise self.error(index, role, f"is not {expected}.") from None
+        return values
+
+
+def read_table(
+    path: Path | str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+) -> Table:
+    """Reads a CSV, TSV or xlsx table.
+
+    Args:
+        path: The file. Its content, not its extension, says what kind it is.
+        required: Roles that must have a column, such as `image` and `label`. A role answers to its
+            own name and to its usual headers.
+        optional: Roles that may have one.
+        columns: Headers that the user named, by role. An empty header turns the role off.
+    """
+    path = Path(path)
+    roles = Roles(required, optional, columns or {})
+    rows = (row for row in read_rows(path, roles) if any(map(str.strip, row[1])))
+    number, cells = next(rows, (0, []))
+    if not cells:
+        raise UserError(f"{path} is empty. It needs the columns {' and '.join(required)}.")
+    headers = [_unguarded(cell).strip() for cell in cells]
+    located = roles.locate(headers, f"{path}, row {number}")
+
+    numbers: list[int] = []
+    blocks = []
+    while block := list(itertools.islice(rows, 4096)):
+        numbers += [number for number, _ in block]
+        blocks.append(np.array([_fitted(path, row, len(headers)) for row in block], TEXT))
+    if not blocks:
+        raise UserError(f"{path} has a header but no rows. Check that it was saved whole.")
+    return Table(path, headers, numbers, list(np.concatenate(blocks).T), located)
+
+
+def _fitted(path: Path, row: Row, width: int) -> list[str]:
+    number, cells = row
+    if any(map(str.strip, cells[width:])):
+        raise UserError(
+            f"{path}, row {number}: {len(cells)} cells stand under {width} headers. Give every "
+            "column a header, and put quotation marks around a value that holds the separator."
+        )
+    return [_unguarded(cell) for cell in cells[:width]] + [""] * (width - len(cells))
+
+
+def _number(cell: str) -> float:
+    number = float(cell.replace(",", ".").removesuffix("%"))
+    if not math.isfinite(number) or "_" in cell:
+        raise ValueError(cell)
+    return number / 100 if cell.endswith("%") else number
+
+
+def _grade(cell: str, numbered: bool) -> int | None:
+    name = plain(cell)
+    if name in UNGRADABLE:
+        return None
+    for grade, names in enumerate(SCALE_NAMES):
+        if re.fullmatch(f"{grade}?({names})", name) and not (name == "none" and numbered):
+            return grade
+    return range(NUM_GRADES).index(_number(cell))  # type: ignore[arg-type]
+
+
+def _yes_no(cell: str) -> bool:
+    word = cell.casefold()
+    return YES_NO[word] if word in YES_NO else bool((0, 1).index(_number(cell)))
+
+
+def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:
+    """Writes equally long columns as CSV, whole or not at all."""
+    with table_writer(path, list(columns)) as write_row:
+        for row in zip(*columns.values(), strict=True):
+            write_row(row)
+
+
+@contextlib.contextmanager
+def table_writer(path: Path, headers: Sequence[str]) -> Iterator[Callable[[Iterable[Any]], None]]:
+    """Yields a function that writes one row. The file appears when the block ends well.
+
+    None and NaN become empty cells, and booleans 1 and 0.
+    """
+    with (
+        written_whole(path) as draft,
+        # A file's name may hold bytes that are not text.
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+
+        def write_row(row: Iterable[Any]) -> None:
+            writer.writerow(map(_cell, row))
+
+        write_row(headers)
+        yield write_row
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str | Path):
+        return f"'{value}" if _needs_guard(str(value)) else str(value)
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    return "" if value is None or value != value else str(value)
+
+
+def _needs_guard(text: str) -> bool:
+    """Whether a spreadsheet would run the text as a formula, or the reader would trim it."""
+    text = text.lstrip("'")
+    return text.startswith(("=", "+", "-", "@")) or text != text.strip()
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
