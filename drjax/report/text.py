@@ -1,0 +1,116 @@
+"""Results as tables for the terminal."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from drjax.grades import GRADE_NAMES
+
+WIDTH = 100
+FIGURE_TITLES = {
+    "qwk": "Quadratic kappa",
+    "linear_kappa": "Linear kappa",
+    "accuracy": "Accuracy",
+    "within_one": "Within one grade",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "auc": "Referable AUC",
+}
+Result = Mapping[str, Any]
+
+
+def results_table(sets: Mapping[str, Result]) -> str:
+    """Scored sets, or gaps between them, side by side. Those that do not fit go below."""
+    columns = {name: _cells(result) for name, result in sets.items()}
+    titles = [*FIGURE_TITLES.values(), "Images", "Resampled", "Missed referrals", "Benchmark"]
+    titles = [title for title in titles if any(title in cells for cells in columns.values())]
+    grid = [["", *map(_printable, columns)]]
+    grid += [[title, *(cells.get(title, "") for cells in columns.values())] for title in titles]
+    notes = ["Ranges are 95% intervals. Sensitivity and specificity are for grade 2 or more."]
+    for name, result in sets.items():
+        notes += [f"{name}: {note}" if len(sets) > 1 else note for note in _notes(result)]
+    wrapped = [textwrap.fill(_printable(note), WIDTH, subsequent_indent="  ") for note in notes]
+    return _side_by_side(grid) + "\n\n" + "\n".join(wrapped)
+
+
+def grades_table(result: Result) -> str:
+    """One set's confusion matrix and per-grade figures."""
+    names = [f"{grade} {name}" for grade, name in enumerate(GRADE_NAMES)]
+    digits = len(str(result["n"]))
+    confusion = [["Label \\ grade", *(f"{grade:>{digits}}" for grade in range(len(names)))]]
+    figures = [["", "Precision", "Recall", "F1"]]
+    for name, counts, grade in zip(names, result["confusion"], result["per_grade"], strict=True):
+        confusion.append([name, *(f"{count:>{digits}}" for count in counts)])
+        figures.append([name, *(interval_text(grade[k]) for k in ("precision", "recall", "f1"))])
+    return _side_by_side(confusion) + "\n\n" + _side_by_side(figures)
+
+
+def interval_text(figure: Result) -> str:
+    if figure["value"] is None:
+        return "undefined"
+    if figure["low"] is None:
+        return f"{figure['value']:.3f}"
+    return f"{figure['value']:.3f} ({figure['low']:.3f} to {figure['high']:.3f})"
+
+
+def _cells(result: Result) -> dict[str, str]:
+    cells = {title: interval_text(result[k]) for k, title in FIGURE_TITLES.items() if k in result}
+    if "n" in result:  # a gap has figures only
+        missed, found = (result["referral"][k] for k in ("false_negative", "true_positive"))
+        cells["Images"] = f"{result['n']:,}"
+        cells["Resampled"] = _count(result["units"], result["resampled"])
+        cells["Missed referrals"] = f"{missed:,} of {missed + found:,}"
+        cells["Benchmark"] = result["benchmark"]["verdict"]
+    return cells
+
+
+def _notes(result: Result) -> Iterator[str]:
+    """Everything that was left out of the figures."""
+    if result.get("unlabelled"):
+        yield f"Left out {_count(result['unlabelled'], 'row')} with no label."
+    if (refused := result.get("refused")) and refused["n"]:
+        reasons = ", ".join(f"{reason}: {n:,}" for reason, n in refused["reasons"].items())
+        yield (
+            f"Left out {_count(refused['n'], 'refused image')} ({reasons}). With those referred, "
+            f"sensitivity is {interval_text(refused['sensitivity'])}, specificity is "
+            f"{interval_text(refused['specificity'])} and the benchmark is {refused['verdict']}."
+        )
+    dropped = [
+        f"{title} {result[key]['dropped']:,}"
+        for key, title in FIGURE_TITLES.items()
+        if key in result and result[key]["value"] is not None and result[key]["dropped"]
+    ]
+    if dropped:
+        yield f"Replicates dropped as undefined: {', '.join(dropped)}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _printable(text: str) -> str:
+    """Keeps a name from the user's files from steering the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _side_by_side(grid: Sequence[Sequence[str]]) -> str:
+    """Aligns a grid whose first row and column are titles, in as many blocks as the width needs."""
+    widths = [max(map(len, column)) for column in zip(*grid[1:], strict=True)]
+    widths[1:] = [
+        max(w, min(len(title), 24)) for w, title in zip(widths[1:], grid[0][1:], strict=True)
+    ]
+    heads = [textwrap.wrap(title, width or 1) for title, width in zip(grid[0], widths, strict=True)]
+
+    blocks = [[0]]
+    for column in range(1, len(widths)):
+        if sum(widths[i] + 2 for i in blocks[-1]) + widths[column] > WIDTH:
+            blocks.append([0])
+        blocks[-1].append(column)
+
+    def render(block: list[int]) -> str:
+        depth = max(len(heads[i]) for i in block)
+        top = [[(head + [""] * depth)[line] for head in heads] for line in range(depth)]
+        lines = ("  ".join(row[i].ljust(widths[i]) for i in block) for row in [*top, *grid[1:]])
+        return "\n".join(line.rstrip() for line in lines)
+
+    return "\n\n".join(map(render, blocks))
