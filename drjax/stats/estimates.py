@@ -41,7 +41,7 @@ def estimate_grading(
             _, trials = metrics.PROPORTIONS[name]
             estimates[name] = _with_width(estimates[name], units[trials[cells]])
     for grade in range(NUM_GRADES):
-        estimates[f"f1_{grade}"] = _f1(estimates.pop(f"jaccard{grade}"))
+        estimates[f"f1_{grade}"] = _f1(estimates.pop(f"jaccard_{grade}"))
     return estimates
 
 
