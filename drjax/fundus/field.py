@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from drjax.fundus.rim import Box, Field, find_field
+from drjax.fundus.ellipse import Box
+from drjax.fundus.rim import Field, find_field
 
 # Part of every cache key. Raise it with any change to decoding or cropping that moves a pixel.
 CROP_VERSION = 1

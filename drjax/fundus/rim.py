@@ -1,34 +1,24 @@
-"""Find the camera's field of view by fitting an ellipse to its rim."""
+"""Find the camera's field of view from its rim."""
 
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Float, UInt8
 
-_SEARCH_SIDE = 256  # the rim is sought on a copy about this large
-_TRIALS = 128
-_ON_RIM = 1.0  # pixels of that copy
-_MAX_SQUASH = 2.0  # a 16:9 frame squashed to a square gives 1.78
+from drjax.fundus.ellipse import Box, fit_ellipse
 
-Points = Float[np.ndarray, "n 2"]  # x, y
-
-
-class Box(NamedTuple):
-    """Edges in pixels, where pixel (0, 0) spans 0 to 1."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def width(self) -> float:
-        return self.right - self.left
-
-    @property
-    def height(self) -> float:
-        return self.bottom - self.top
+_SEARCH_SIDE = 256  # the rim is sought on a copy with this many pixels squared
+# Outlines are traced at these shares of the field's contrast with the background. They coincide
+# at the rim, and part where a shadow or a glow meets it.
+_LEVELS = np.array([0.04, 0.1, 0.22, 0.4])
+_NOISE_FLOORS = np.array([3, 5, 8, 12])
+_NEUTRAL = 24  # a background's channels differ by less than this
+_MAX_POINTS = 600
+_MIN_RIM_POINTS = 20
+_MIN_RIM_SHARE = 0.2
+_MIN_SIDE = 8
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class Field(NamedTuple):
@@ -38,57 +28,138 @@ class Field(NamedTuple):
     frame: Box
 
 
+class _Sighting(NamedTuple):
+    rim: Box | None
+    frame: Box  # with no rim, all that is lit
+
+
 def find_field(image: UInt8[np.ndarray, "h w 3"]) -> Field:
     """Fits the rim. Where none shows, the field is the circle around all that is lit."""
-    height, width = image.shape[:2]
-    small = _shrunk(image)
-    outline = _outline(small)
-    if outline is None:
-        return _without_rim(Box(0, 0, width, height))
-    frame, on_cut = _straight_cuts(outline, small.shape[1], small.shape[0])
-    lit = Box(*outline.min(axis=0), *outline.max(axis=0))
-    rim = _fit_rim(outline[~on_cut], lit)
-    field = _without_rim(lit) if rim is None else Field(rim, frame)
-    scale = np.tile([width / small.shape[1], height / small.shape[0]], 2)
-    return Field(*(Box(*(scale * box).tolist()) for box in field))
+    whole = Box(0, 0, image.shape[1], image.shape[0])
+    rim, frame = _search(image, whole)
+    if rim is None and frame != whole:  # a margin may hold a photograph with its own background
+        rim, frame = _search(image, frame)
+    if rim is None:
+        return Field(_circle_around(frame), frame)
+    seen = _overlap(rim, frame)
+    if seen.width * seen.height < 0.3 * whole.width * whole.height:  # small: look closer
+        closer = _search(image, _overlap(_inset(seen, -0.08 * seen.width), whole))
+        if closer.rim is not None:
+            return Field(closer.rim, closer.frame)
+    return Field(rim, frame)
 
 
-def _shrunk(image: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "y x 3"]:
-    height, width = image.shape[:2]
+def _search(image: UInt8[np.ndarray, "h w 3"], region: Box) -> _Sighting:
+    left, top, right, bottom = map(round, region)
+    part = image[top:bottom, left:right]
+    height, width = part.shape[:2]
     scale = min(1.0, _SEARCH_SIDE / (height * width) ** 0.5)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    size = round(width * scale), round(height * scale)
+    if min(size) < _MIN_SIDE:
+        return _Sighting(None, region)
+    if scale < 1:  # sampling, then halving, is far quicker than averaging a large image
+        doubled = cv2.resize(part, (2 * size[0], 2 * size[1]))
+        part = cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
+    rim, frame = _fit(_contrast_with_background(part))
+
+    def in_image(box: Box) -> Box:
+        corners = np.reshape(box, (2, 2)) * [width, height] / size + [left, top]
+        return Box(*corners.ravel().tolist())
+
+    return _Sighting(rim and in_image(rim), in_image(frame))
 
 
-def _outline(image: UInt8[np.ndarray, "h w 3"]) -> Points | None:
-    corners = image[[0, 0, -1, -1], [0, -1, 0, -1]]
-    background = np.median(corners, axis=0)
-    contrast = np.abs(image - background).max(axis=2)
-    lit = (contrast > max(4, 0.12 * np.percentile(contrast, 90))).astype(np.uint8)
-    contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+def _contrast_with_background(image: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "h w"]:
+    """The background is the usual colour of the grey corners, or black if the eye fills them."""
+    corners = image[[1, 1, -2, -2], [1, -2, 1, -2]].tolist()
+    grey = sorted((colour for colour in corners if max(colour) - min(colour) < _NEUTRAL), key=sum)
+    background = grey[(len(grey) - 1) // 2] if grey else [0, 0, 0]
+    red, green, blue = cv2.split(cv2.absdiff(image, np.array([*background, 0], np.float64)))
+    contrast = cv2.max(red, cv2.max(green, blue))
+    return cv2.morphologyEx(contrast, cv2.MORPH_OPEN, _NEIGHBOURS)  # wipes out thin lines and text
+
+
+def _fit(contrast: UInt8[np.ndarray, "h w"]) -> _Sighting:
+    whole = Box(0, 0, contrast.shape[1], contrast.shape[0])
+    sample = contrast[::3, ::3]
+    lit_values = sample[sample > _NOISE_FLOORS[-1]]
+    typical = np.percentile(lit_values, 75) if lit_values.size else 0
+    levels = np.maximum(_LEVELS * typical, _NOISE_FLOORS).astype(np.uint8)
+    masks = [contrast > level for level in levels]
+    outlines = [outline for mask in masks if (outline := _outline(mask)) is not None]
+    if not outlines:
+        return _Sighting(None, whole)
+    middle = outlines[(len(outlines) - 1) // 2]
+    lit = Box(*middle.min(axis=0) - 0.5, *middle.max(axis=0) + 0.5)
+
+    points = np.vstack([_off_straight_edges(outline) for outline in outlines])
+    # A rim is a step. The outline of a glow or a shadow runs over a gentle slope.
+    steps = cv2.morphologyEx(contrast, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+    columns, rows = points.astype(int).T
+    points = points[steps[rows, columns] > levels[1]]
+    if len(points) >= _MIN_RIM_POINTS:
+        fit = fit_ellipse(points[:: len(points) // _MAX_POINTS + 1], lit)
+        if fit is not None and fit[1] >= _MIN_RIM_SHARE:
+            rim = _inset(fit[0], 1)  # inside the pixels that blend eye and background
+            frame = _frame(masks[1], rim)
+            seen = _overlap(rim, frame)
+            if seen.width > rim.width / 4 and seen.height > rim.height / 4:
+                return _Sighting(rim, frame)
+    if lit == whole or lit.width * lit.height < whole.width * whole.height / 100:
+        return _Sighting(None, whole)
+    return _Sighting(None, _inset(lit, 1))
+
+
+def _outline(lit: np.ndarray) -> Float[np.ndarray, "n 2"] | None:
+    """The edge of the largest lit patch, which leaves out burnt-in text."""
+    contours, _ = cv2.findContours(lit.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
         return None
-    largest = max(contours, key=cv2.contourArea)
-    return largest[:, 0] + 0.5 if cv2.contourArea(largest) > 50 else None
+    points = max(contours, key=cv2.contourArea)[:, 0] + 0.5
+    return points if np.ptp(points, axis=0).min() >= _MIN_SIDE else None
 
 
-def _straight_cuts(outline: Points, width: int, height: int) -> tuple[Box, Bool[np.ndarray, " n"]]:
-    on_cut = ((outline < 1) | (outline > [width - 1, height - 1])).any(axis=1)
-    return Box(0, 0, width, height), on_cut
+def _off_straight_edges(outline: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, "m 2"]:
+    """Where the frame cuts the circle, the outline runs along its own bounding box."""
+    inside = (outline > outline.min(axis=0) + 1) & (outline < outline.max(axis=0) - 1)
+    return outline[inside.all(axis=1)]
 
 
-def _fit_rim(points: Points, lit: Box) -> Box | None:
-    if len(points) < 16:
-        return None
-    (x, y), (w, h), angle = cv2.fitEllipse(points.astype(np.float32))
-    if 45 < angle < 135:
-        w, h = h, w
-    if not (0.7 * lit.width < w < 2 * lit.width and 0.7 * lit.height < h < 2 * lit.height):
-        return None
-    return Box(x - w / 2, y - h / 2, x + w / 2, y + h / 2)
+def _frame(lit: np.ndarray, rim: Box) -> Box:
+    """The image's edges, or the camera's where a cut circle was later padded."""
+    height, width = lit.shape
+    x = (2 * np.arange(width) + 1 - rim.left - rim.right) / rim.width
+    y = (2 * np.arange(height) + 1 - rim.top - rim.bottom) / rim.height
+    inside = x[None, :] ** 2 <= 1 - y[:, None] ** 2
+    shown = inside & lit
+    columns, rows = (shown.sum(axis) / np.maximum(inside.sum(axis), 1) for axis in (0, 1))
+    return Box(
+        _padding(columns),
+        _padding(rows),
+        width - _padding(columns[::-1]),
+        height - _padding(rows[::-1]),
+    )
 
 
-def _without_rim(lit: Box) -> Field:
+def _padding(lit_share: Float[np.ndarray, " lines"]) -> int:
+    """How many lines lie before a straight cut. A shadow, unlike a cut, lifts gradually."""
+    first = int(np.argmax(lit_share > 0.75))
+    abrupt = first > 0 and lit_share[: max(1, first - 2)][-1] < 0.25
+    return first + 1 if abrupt else 0
+
+
+def _circle_around(lit: Box) -> Box:
     x, y = (lit.left + lit.right) / 2, (lit.top + lit.bottom) / 2
-    radius = float(np.hypot(lit.width, lit.height)) / 2
-    return Field(Box(x - radius, y - radius, x + radius, y + radius), lit)
+    # Around a thin strip a true circle would be vast and nearly empty.
+    dx, dy = np.minimum(np.hypot(lit.width, lit.height) / 2, [1.2 * lit.width, 1.2 * lit.height])
+    return Box(x - dx, y - dy, x + dx, y + dy)
+
+
+def _inset(box: Box, by: float) -> Box:
+    return Box(box.left + by, box.top + by, box.right - by, box.bottom - by)
+
+
+def _overlap(a: Box, b: Box) -> Box:
+    return Box(
+        max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)
+    )
