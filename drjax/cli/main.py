@@ -12,6 +12,7 @@ from drjax.errors import UserError
 
 COMMANDS = {
     "train": "train a model, or resume its run",
+    "audit": "count a labelled set's grades, and find bad files, copies and leaks",
     "score": "kappa, sensitivity and more, with intervals, for a predictions table",
 }
 

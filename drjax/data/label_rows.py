@@ -1,0 +1,108 @@
+"""Reads a label table's rows and joins them to the files in a folder."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from drjax.data.examples import TEST, TRAIN, VALIDATION, Example, LabelledSet
+from drjax.data.image_ids import ImageFolder
+from drjax.data.tables import MISSING, Table, read_table
+from drjax.errors import UserError
+from drjax.fundus.decode import is_photograph
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "tune", "tuning"), VALIDATION),
+    **dict.fromkeys(("test", "testing", "holdout"), TEST),
+}
+
+
+class LabelRow(NamedTuple):
+    table: Path
+    number: int
+    image_id: str
+    label: int | None  # None where the photograph is ungradable
+    patient: str = ""
+    split: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.table}, row {self.number}"
+
+
+def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Iterator[LabelRow]:
+    table = read_table(path, ("image", "label"), ("patient", "split", "gradable"), columns)
+    gradable = table.yes_no("gradable") if "gradable" in table else [None] * len(table)
+    grades, patients = table.grades("label"), _known_text(table, "patient")
+    splits = _known_text(table, "split")
+    for index, image_id in enumerate(table.text("image")):
+        grade, split = grades[index], splits[index].casefold()
+        if not image_id and grade is None:
+            continue  # a note in the margin
+        if not image_id:
+            raise table.error(index, "label", "is the grade of no image. Fill in the image's ID.")
+        if split and split not in SPLIT_WORDS:
+            raise table.error(index, "split", "is no split. Use train, validation or test.")
+        label = None if gradable[index] is False else grade
+        yield LabelRow(
+            path, table.rows[index], image_id, label, patients[index], SPLIT_WORDS.get(split, "")
+        )
+
+
+def _known_text(table: Table, role: str) -> list[str]:
+    cells = table.text(role) if role in table else [""] * len(table)
+    return ["" if cell.casefold() in MISSING else cell for cell in cells]
+
+
+def join_rows(name: str, rows: Iterable[LabelRow], folder: Path) -> LabelledSet:
+    """Finds each row's file below `folder`, and refuses rows that are ambiguous."""
+    images = ImageFolder(folder)
+    first_rows: dict[str, LabelRow] = {}
+    examples, missing, ungraded, repeated = [], [], [], []
+    for row in rows:
+        fits = images.find(row.image_id)
+        if len(fits) > 1:
+            raise UserError(
+                f"{row.place}: the ID {row.image_id!r} fits {len(fits)} files in {folder}, such as "
+                f"{fits[0]} and {fits[1]}. Write it with its folder and extension."
+            )
+        image = fits[0] if fits else row.image_id
+        if image in first_rows:
+            _check_agreement(image, first_rows[image], row)
+            repeated.append(image)
+            continue
+        first_rows[image] = row
+        if row.label is None:
+            ungraded.append(image)
+            continue
+        if not fits:
+            missing.append(image)
+        examples.append(Example(name, image, folder / image, row.label, row.patient, row.split))
+
+    if not examples:
+        raise UserError(f"No row of {name} has a grade. Check the column that holds the grades.")
+    if len(missing) == len(examples):
+        raise UserError(
+            f"{first_rows[missing[0]].place}: {missing[0]!r} is not in {folder}, and nor is any "
+            f"other of the {len(missing):,} graded images. Put them there, or name their folder "
+            "(--images)."
+        )
+    unlabelled = [
+        file for file in images.files if file not in first_rows and is_photograph(folder / file)
+    ]
+    return LabelledSet(
+        name, tuple(examples), tuple(missing), tuple(ungraded), tuple(unlabelled), tuple(repeated)
+    )
+
+
+def _check_agreement(image: str, first: LabelRow, again: LabelRow) -> None:
+    for field, plural in (("label", "grades"), ("patient", "patients"), ("split", "splits")):
+        here, there = (
+            "none" if getattr(row, field) in (None, "") else getattr(row, field)
+            for row in (again, first)
+        )
+        if here != there:
+            raise UserError(
+                f"{again.place}: {image} has two {plural}, {here} here and {there} in row "
+                f"{first.number}. Keep one row for each image."
+            )

@@ -1,0 +1,111 @@
+"""Batches of views for training and evaluation, made ahead of time by grain's threads.
+
+Threads, because OpenCV and the cache release the interpreter's lock, and a batch then needs no
+copy between processes.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
+
+import grain
+import numpy as np
+from jaxtyping import Int
+
+from drjax.data.crops import Crops
+from drjax.fundus.augment import Augmentation
+from drjax.fundus.pipeline import Preprocessing, make_views
+
+Batch = dict[str, Any]  # "views": a uint8 [b, size, size, 3] for each branch; "label": int32 [b]
+
+
+def training_batches(
+    crops: Crops,
+    labels: Sequence[int] | Int[np.ndarray, " n"],
+    preprocessing: Preprocessing,
+    augmentation: Augmentation | None,
+    *,
+    batch_size: int,
+    seed: int,
+    start_step: int,
+    end_step: int,
+    host: int = 0,
+    hosts: int = 1,
+    workers: int,
+) -> Generator[Batch, None, None]:
+    """This host's rows of each step's global batch, drawn by inverse grade frequency.
+
+    The run's i-th example and its augmentation depend on `seed` and i alone, so a run can resume at
+    any step on any number of hosts.
+    """
+    grades = np.asarray(labels, np.int32)
+    if len(grades) != len(crops):
+        raise ValueError(f"{len(crops)} crops have {len(grades)} labels.")
+    by_grade = [np.flatnonzero(grades == grade) for grade in np.unique(grades)]
+    rows = _host_rows(batch_size, host, hosts)
+
+    def make_batch(step: int) -> Batch:
+        views, label = _blank_views(preprocessing, len(rows)), np.empty(len(rows), np.int32)
+        for slot, row in enumerate(rows):
+            rng = np.random.default_rng([seed, step * batch_size + row])
+            peers = by_grade[rng.integers(len(by_grade))]
+            index = peers[rng.integers(len(peers))]
+            label[slot] = grades[index]
+            _fill(views, slot, make_views(crops[index], preprocessing, augmentation, rng))
+        return {"views": views, "label": label}
+
+    return _made_ahead(make_batch, range(start_step, end_step), workers)
+
+
+def evaluation_batches(
+    crops: Crops,
+    preprocessing: Preprocessing,
+    *,
+    batch_size: int,
+    host: int = 0,
+    hosts: int = 1,
+    workers: int,
+) -> Generator[Batch, None, None]:
+    """This host's rows of each global batch, in order, with "views" only.
+
+    Zeros pad the last batch: cut the joined outputs at `len(crops)`.
+    """
+    rows = _host_rows(batch_size, host, hosts)
+
+    def make_batch(start: int) -> Batch:
+        views = _blank_views(preprocessing, len(rows))
+        for slot, row in enumerate(rows):
+            if start + row < len(crops):
+                _fill(views, slot, make_views(crops[start + row], preprocessing))
+        return {"views": views}
+
+    return _made_ahead(make_batch, range(0, len(crops), batch_size), workers)
+
+
+def _host_rows(batch_size: int, host: int, hosts: int) -> range:
+    if batch_size % hosts or not 0 <= host < hosts:
+        raise ValueError(f"Host {host} of {hosts} has no equal share of a batch of {batch_size}.")
+    share = batch_size // hosts
+    return range(host * share, (host + 1) * share)
+
+
+def _blank_views(preprocessing: Preprocessing, count: int) -> tuple[np.ndarray, ...]:
+    return tuple(np.zeros((count, size, size, 3), np.uint8) for _, size in preprocessing.views)
+
+
+def _fill(batch: Sequence[np.ndarray], slot: int, views: Sequence[np.ndarray]) -> None:
+    for branch, view in zip(batch, views, strict=True):
+        branch[slot] = view
+
+
+def _made_ahead(
+    make_batch: Callable[[int], Batch], keys: range, workers: int
+) -> Generator[Batch, None, None]:
+    """Holds at most `workers + 2` batches. With no workers, the caller's thread makes them."""
+    if not keys:
+        return
+    options = grain.ReadOptions(num_threads=workers, prefetch_buffer_size=workers + 1)
+    batches = iter(grain.MapDataset.source(keys).map(make_batch).to_iter_dataset(options))
+    try:
+        yield from batches
+    finally:
+        batches.close()
