@@ -72,7 +72,7 @@ class _Store:
 
     def __init__(self, size: int, pool: Executor, bar: tqdm) -> None:
         self._size, self._pool, self._bar = size, pool, bar
-        self._folder = cache_dir() / "crops" / f"v{CROP_VERSION}-{size}px"
+        self._folder = cache_dir() / "crops" / f"{size}px-v{CROP_VERSION}"
         self._folder.mkdir(parents=True, exist_ok=True)
         self._records: dict[str, Record] = {}
         self._indexed: set[str] = set()

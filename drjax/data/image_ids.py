@@ -47,7 +47,7 @@ class ImageFolder:
         written = image_id.replace("\\", "/").removeprefix("./")
         if written in self._exact:
             return [written]
-        if written.startswith(("/", "../")) and os.path.isfile(self.folder / written):  # noqa: PTH113
+        if written.startswith(("/", ".")) and os.path.isfile(self.folder / written):  # noqa: PTH113
             relative = os.path.relpath(self.folder / written, self.folder)
             return [relative if relative in self._exact else written]
 

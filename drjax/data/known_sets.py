@@ -20,6 +20,7 @@ class KnownSet(NamedTuple):
     images: str
     needs: tuple[str, ...]  # the first is a label file that tells this set from the others
     read_rows: Callable[[Path], Iterator[LabelRow]]
+    header: bytes = b""  # in the first label file, where its name is too common to tell by
 
     def root(self, folder: Path) -> Path | None:
         """The folder that holds the label files, if `folder` is this set."""
@@ -28,6 +29,13 @@ class KnownSet(NamedTuple):
             if (root / self.needs[0]).is_file():
                 return root
         return None
+
+    def is_whole_in(self, folder: Path) -> bool:
+        root = self.root(folder)
+        if root is None or not all((root / need).exists() for need in self.needs):
+            return False
+        with (root / self.needs[0]).open("rb") as labels:
+            return labels.read(200).startswith(self.header)
 
     def layout(self, folder: Path) -> str:
         return "\n".join(f"  {folder.joinpath(*self.wrappers)}/{need}" for need in self.needs)
@@ -123,6 +131,7 @@ KNOWN_SETS = {
         "train_images",
         ("train.csv", "train_images/"),
         _aptos2019,
+        b"id_code,diagnosis",
     ),
     "messidor2": KnownSet(
         "https://www.adcis.net/en/third-party/messidor2/ (images, and the pairs in messidor-2.csv) "

@@ -106,3 +106,8 @@ def _check_agreement(image: str, first: LabelRow, again: LabelRow) -> None:
                 f"{again.place}: {image} has two {plural}, {here} here and {there} in row "
                 f"{first.number}. Keep one row for each image."
             )
+    if again.image_id.casefold() != first.image_id.casefold():  # one's own file may be missing
+        raise UserError(
+            f"{again.place}: the ID {again.image_id!r} fits {image}, and so does "
+            f"{first.image_id!r} in row {first.number}. Restore the missing file, or keep one row."
+        )

@@ -35,10 +35,13 @@ def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
     A public set's IDs are its own. The user's sets share theirs, since one clinic's training and
     test tables are two sets.
     """
-    groups = _indices_by_key(
-        (example.dataset if example.dataset in KNOWN_SETS else "", example.patient.casefold())
-        for example in examples
-    )
+
+    def key(example: Example) -> tuple[str, str]:
+        owner = example.dataset if example.dataset in KNOWN_SETS else ""
+        # A spreadsheet may have dropped the leading zeros in one table only.
+        return owner, example.patient.casefold().lstrip("0") or example.patient
+
+    groups = _indices_by_key(map(key, examples))
     return [group for group in groups if examples[group[0]].patient]
 
 

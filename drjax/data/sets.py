@@ -1,6 +1,7 @@
 """Opens a labelled set: a public one, a label table, a folder per grade, or a generated one."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -48,7 +49,10 @@ def open_set(
             name = _recognise(path)
             return _open_known(name, path, images) if name else _open_grade_folders(path, images)
     except PermissionError as error:
-        raise UserError(f"{error.filename} may not be read. Change its permissions.") from None
+        raise UserError(
+            f"{error.filename} may not be read. Change its permissions, "
+            "or name the photographs' own folder (--images)."
+        ) from None
     raise UserError(
         f"{source} is no file, no folder and no known set. Give a label table, a folder per grade "
         f"or one of {', '.join(KNOWN_SETS)}."
@@ -77,8 +81,7 @@ def _own_name(path: Path) -> str:
 
 def _recognise(folder: Path) -> str | None:
     for name, known in KNOWN_SETS.items():
-        root = known.root(folder)
-        if root and (name == folder.name or all((root / need).exists() for need in known.needs)):
+        if known.is_whole_in(folder) or (name == folder.name and known.root(folder)):
             return name
     return None
 
@@ -106,7 +109,8 @@ def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
         parents = image.split("/")[:-1]
         split = SPLIT_WORDS.get(parents[0].casefold(), "") if parents else ""
         try:
-            grade = _grade(parents[1 if split else 0], numbered=False)
+            word = parents[1 if split else 0]
+            grade = _grade(re.sub(r"(?i)^(grade|class|level|dr)[ _-]?(?=\d)", "", word), False)
         except (IndexError, ValueError):
             unlabelled.append(image)
             continue

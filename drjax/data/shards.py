@@ -16,7 +16,7 @@ from drjax.files import read_json, write_json, written_whole
 from drjax.fundus.field import Crop
 
 Measure = Callable[[Crop], Any]
-_RECORDS = "fundus_crops/1.0.0/fundus_crops-all.array_record-00000-of-00001"
+_RECORDS = "fundus_crops/1.0.0/fundus_crops-eyes.array_record-00000-of-00001"
 
 
 @functools.cache
@@ -50,7 +50,7 @@ class FundusCrops(tfds.core.ShardBasedBuilder):
             for position, crop in enumerate(self._crops):
                 yield position, {"image": crop.image, "mask": crop.mask.astype(np.uint8)}
 
-        return {"all": [records]}
+        return {"eyes": [records]}
 
     def _log_download_bytes(self) -> None:
         """The base class prints to standard output, here and below."""

@@ -1,0 +1,257 @@
+import dataclasses
+import shutil
+
+import numpy as np
+import pytest
+
+from drjax.data.examples import fingerprint
+from drjax.data.known_sets import KNOWN_SETS
+from drjax.data.sets import generated_set, open_set
+from drjax.errors import UserError
+
+
+def lay_out(root, *images, tables=None):
+    for file, text in {**dict.fromkeys(images, ""), **(tables or {})}.items():
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).write_text(text)
+    return root
+
+
+def rows(labelled):
+    return [(e.image, e.label, e.patient, e.split) for e in labelled.examples]
+
+
+def open_table(root, text, *images, **options):
+    lay_out(root, *images, tables={"clinic.csv": text})
+    return open_set(str(root / "clinic.csv"), root, **options)
+
+
+IDRID = "B. Disease Grading/2. Groundtruths/{}. IDRiD_Disease Grading_{} Labels.csv"
+DEEPDRID = "regular_fundus_images/regular-fundus-{0}/regular-fundus-{0}.csv"
+DEEPDRID_HEADER = (
+    "patient_id,image_id,image_path,Overall quality,left_eye_DR_Level,right_eye_DR_Level,"
+    "patient_DR_Level,Clarity,Field definition,Artifact\n"
+)
+# For each set: its photographs, its label files, the examples, and the ungradable images.
+LAYOUTS = {
+    "aptos2019": (
+        ["train_images/0a.png", "train_images/1e5.png", "test_images/0a.png"],
+        {"train.csv": "id_code,diagnosis\n1e5,4\n0a,0\n"},
+        [("1e5.png", 4, "", ""), ("0a.png", 0, "", "")],
+        (),
+    ),
+    "messidor2": (
+        ["IMAGES/IM1.JPG", "IMAGES/IM2.JPG"],
+        {
+            "messidor_data.csv": "image_id,adjudicated_dr_grade,adjudicated_dme,"
+            "adjudicated_gradable\nIM2.jpg,2,0,1\nIM3.jpg,,,0\nIM1.jpg,0,1,1\n",
+            "messidor-2.csv": "left;right \nIM1.JPG;IM2.JPG\nIM3.JPG;IM4.JPG\n",
+        },
+        [("IM2.JPG", 2, "IM1", ""), ("IM1.JPG", 0, "IM1", "")],
+        ("IM3.jpg",),
+    ),
+    "idrid": (
+        [
+            f"B. Disease Grading/1. Original Images/{part} Set/IDRiD_001.jpg"
+            for part in ("a. Training", "b. Testing")
+        ],
+        {
+            IDRID.format("a", "Training"): "Image name,Retinopathy grade,Risk of macular edema ,,"
+            "\r\nIDRiD_001,3,2,,\r\n",
+            IDRID.format("b", "Testing"): "Image name,Retinopathy grade\r\nIDRiD_001,4\r\n",
+        },
+        [
+            ("a. Training Set/IDRiD_001.jpg", 3, "", "train"),
+            ("b. Testing Set/IDRiD_001.jpg", 4, "", "test"),
+        ],
+        (),
+    ),
+    "eyepacs": (
+        ["train/10_left.jpeg", "train/10_right.jpeg", "test/1_left.jpeg", "sample/10_left.jpeg"],
+        {
+            "trainLabels.csv": "image,level\n10_left,0\n10_right,1\n",
+            "retinopathy_solution.csv": "image,level,Usage\n1_left,2,Private\n",
+        },
+        [
+            ("train/10_left.jpeg", 0, "10", "train"),
+            ("train/10_right.jpeg", 1, "10", "train"),
+            ("test/1_left.jpeg", 2, "1", "test"),
+        ],
+        (),
+    ),
+    "ddr": (
+        [
+            f"DDR-dataset/DR_grading/{file}.jpg"
+            for file in ("train/007-0004-000", "train/5", "valid/6", "test/7")
+        ],
+        {
+            "DDR-dataset/DR_grading/train.txt": "007-0004-000.jpg 0\r\n5.jpg 5\r\n",
+            "DDR-dataset/DR_grading/valid.txt": "6.jpg 4\n\n",
+            "DDR-dataset/DR_grading/test.txt": "7.jpg 2",
+        },
+        [
+            ("train/007-0004-000.jpg", 0, "", "train"),
+            ("valid/6.jpg", 4, "", "validation"),
+            ("test/7.jpg", 2, "", "test"),
+        ],
+        ("train/5.jpg",),
+    ),
+    "deepdrid": (
+        [
+            "regular_fundus_images/regular-fundus-training/Images/1/1_l1.jpg",
+            "regular_fundus_images/regular-fundus-validation/Images/265/265_r2.jpg",
+        ],
+        {
+            DEEPDRID.format("training"): DEEPDRID_HEADER
+            + "1,1_l1,\\regular-fundus-training\\1\\1_l1.jpg,0,0,,3,8,8,4\n",
+            DEEPDRID.format("validation"): DEEPDRID_HEADER
+            + "265,265_r2,\\regular-fundus-validation\\265\\265_r2.jpg,1,,2.0,4,8,8,4\n",
+        },
+        [
+            ("regular-fundus-training/Images/1/1_l1.jpg", 0, "1", "train"),
+            ("regular-fundus-validation/Images/265/265_r2.jpg", 2, "265", "validation"),
+        ],
+        (),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN_SETS)
+def test_a_known_set_opens_by_name_and_by_folder(tmp_path, name):
+    images, tables, expected, ungraded = LAYOUTS[name]
+    folder = lay_out(tmp_path / name, *images, tables=tables)
+    by_name = open_set(name, tmp_path)
+    assert (rows(by_name), by_name.ungraded, by_name.missing) == (expected, ungraded, ())
+    assert all(example.path.is_file() for example in by_name.examples)
+
+    inner = KNOWN_SETS[name].root(folder).rename(tmp_path / "download")
+    by_folder = open_set(str(inner), tmp_path)
+    assert (by_folder.name, rows(by_folder)) == (name, expected)
+
+
+@pytest.mark.parametrize("name", KNOWN_SETS)
+def test_a_missing_set_says_where_to_get_it_and_its_layout(tmp_path, name):
+    with pytest.raises(UserError, match="https://") as refusal:
+        open_set(name, tmp_path)
+    assert all(need in str(refusal.value) for need in KNOWN_SETS[name].needs)
+
+
+def test_messidor2_without_its_pairs_warns(tmp_path, capsys):
+    images, tables, *_ = LAYOUTS["messidor2"]
+    (lay_out(tmp_path / "messidor2", *images, tables=tables) / "messidor-2.csv").unlink()
+    assert {example.patient for example in open_set("messidor2", tmp_path).examples} == {""}
+    assert "patients are unknown" in capsys.readouterr().err
+
+
+def test_a_table_accounts_for_every_row_and_photograph(tmp_path):
+    labelled = open_table(
+        tmp_path,
+        "image,label,patient,split,gradable\n"
+        "B,2,p1,Val,1\n1,Mild,NA,,\ngone,0,p2,train,1\nblur,0,p2,,0\nblank,,p3,,\nb,2,p1,val,1\n",
+        *("x/b.jpg", "x/001.png", "x/blur.jpg", "x/extra.jpg", "x/notes.txt"),
+    )
+    assert labelled.name == "clinic"
+    assert rows(labelled) == [
+        ("x/b.jpg", 2, "p1", "validation"),
+        ("x/001.png", 1, "", ""),
+        ("gone", 0, "p2", "train"),
+    ]
+    assert labelled.missing == ("gone",)
+    assert labelled.ungraded == ("x/blur.jpg", "blank")
+    assert labelled.unlabelled == ("x/extra.jpg",)
+    assert labelled.repeated == ("x/b.jpg",)
+
+
+def test_flags_name_the_columns_and_the_folder(tmp_path):
+    options = {"images": tmp_path / "x", "columns": {"image": "foto", "label": "stufe"}}
+    labelled = open_table(tmp_path, "foto,stufe\na,3\n", "x/a.jpg", "y/a.jpg", **options)
+    assert rows(labelled) == [("a.jpg", 3, "", "")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,label\na,0\ntwin,1\n", r"row 3: the ID 'twin' fits 2 files"),
+        ("image,label\na,0\nA.JPG,1\n", r"row 3: a.jpg has two grades, 1 here and 0 in row 2"),
+        ("image,label\na,0\na,ungradable\n", "two grades, none here and 0"),
+        ("image,label\na.jpg,0\na.png,0\n", "row 3: the ID 'a.png' fits a.jpg, and so does"),
+        ("image,label,patient\na,0,x\na,0,y\n", "two patients"),
+        ("image,label,split\na,0,train\na,0,test\n", "two splits"),
+        ("image,label,split\na,0,fold1\n", r"row 2, column 'split': 'fold1' is no split"),
+        ("image,label\na,0\n,1\n", "row 3.*grade of no image"),
+        ("image,label\na,\n", "has a grade"),
+        ("image,label\nq,0\nr,1\n", "--images"),
+    ],
+)
+def test_an_ambiguous_or_useless_table_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        open_table(tmp_path, text, "a.jpg", "twin.jpg", "twin.png")
+
+
+def test_a_folder_per_grade(tmp_path):
+    files = ["0/a.jpg", "Proliferate_DR/p/b.png", "ungradable/c.jpg", "loose.jpg", "docs/x.txt"]
+    files += ["test/2 - Moderate/d.jpg", "grade_3/e.jpg"]
+    labelled = open_set(str(lay_out(tmp_path / "ward", *files)), tmp_path)
+    assert rows(labelled) == [
+        ("0/a.jpg", 0, "", ""),
+        ("Proliferate_DR/p/b.png", 4, "", ""),
+        ("grade_3/e.jpg", 3, "", ""),
+        ("test/2 - Moderate/d.jpg", 2, "", "test"),
+    ]
+    assert (labelled.ungraded, labelled.unlabelled) == (("ungradable/c.jpg",), ("loose.jpg",))
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (["1/a.jpg", "5/b.jpg"], "b.jpg is in a folder that names no grade"),
+        (["images/a.jpg", "grades.csv"], "give a label table, such as .*grades.csv"),
+    ],
+)
+def test_folders_that_name_no_grade_are_refused(tmp_path, files, message):
+    with pytest.raises(UserError, match=message):
+        open_set(str(lay_out(tmp_path, *files)), tmp_path)
+
+
+def test_a_folder_that_only_looks_like_aptos_is_not_taken_for_it(tmp_path):
+    lay_out(tmp_path, "train_images/a.png", tables={"train.csv": "image,label,patient\na,0,p\n"})
+    with pytest.raises(UserError, match=r"give a label table, such as .*train\.csv"):
+        open_set(str(tmp_path), tmp_path)
+
+
+def test_an_unknown_source_lists_the_known_ones(tmp_path):
+    with pytest.raises(UserError, match="aptos2019, messidor2"):
+        open_set("aptos", tmp_path)
+
+
+@pytest.mark.parametrize(("table", "name"), [("a/labels.csv", "a"), ("idrid.csv", "own_idrid")])
+def test_a_table_is_named_apart_from_others(tmp_path, table, name):
+    lay_out(tmp_path, "a/1.jpg", tables={table: "image,label\n1,0\n"})
+    assert open_set(str(tmp_path / table), tmp_path).name == name
+
+
+def test_a_generated_set_is_made_once_and_sites_differ():
+    first = generated_set("synthetic", 4, 48, 0).examples
+    made = first[0].path.stat().st_mtime_ns
+    assert generated_set("synthetic", 4, 48, 0).examples == first
+    assert (len(first), first[0].path.stat().st_mtime_ns) == (4, made)
+    other = generated_set("synthetic_other_site", 4, 48, 1).examples
+    assert other[0].path.read_bytes() != first[0].path.read_bytes()
+
+
+def test_the_fingerprint_follows_the_data_and_not_its_place(tmp_path):
+    (example,) = open_table(tmp_path / "a", "image,label\nx,1\n", "x.jpg").examples
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    moved = open_set(str(tmp_path / "b/clinic.csv"), tmp_path).examples
+    original = fingerprint([example], ["content"])
+    assert fingerprint(moved, ["content"]) == original != fingerprint(moved, ["other"])
+    for change in ({"label": 2}, {"patient": "p"}, {"image": "y.jpg"}, {"split": "test"}):
+        assert fingerprint([dataclasses.replace(example, **change)], ["content"]) != original
+
+
+def test_real_idrid_has_its_published_counts(real_data):
+    labelled = open_set("idrid", real_data)
+    for split, counts in (("train", [134, 20, 136, 74, 49]), ("test", [34, 5, 32, 19, 13])):
+        grades = [example.label for example in labelled.examples if example.split == split]
+        assert np.bincount(grades).tolist() == counts
+    assert labelled.missing == labelled.unlabelled == ()
