@@ -158,7 +158,8 @@ def _digests(paths: Sequence[Path], pool: Executor) -> list[str | None]:
     digests = list(pool.map(_digest, paths, stamps))
     # A read that failed once may work next time.
     if settled and all(digest or not stamp for digest, stamp in zip(digests, stamps, strict=True)):
-        write_json(memo, digests)
+        with FileLock(memo.with_name(".lock")):
+            write_json(memo, digests)
     return digests
 
 

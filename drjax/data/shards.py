@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 from array_record.python.array_record_module import ArrayRecordReader
+from filelock import FileLock
 
 from drjax.errors import UserError
 from drjax.files import read_json, write_json, written_whole
@@ -104,9 +105,11 @@ def measured(shard: Path, size: int, measure: Measure, mapper: Callable = map) -
     path = shard / f"{measure.__name__}-{_code_digest(measure)}.npy"
     if not path.is_file():
         positions = range(len(shard_digests(shard)))
-        values = list(mapper(lambda at: measure(read_crop(shard, size, at)), positions))
-        with written_whole(path) as draft:
-            np.save(draft, np.array(values))
+        with FileLock(shard / ".lock"):
+            if not path.is_file():  # whoever held the lock may have made it
+                values = list(mapper(lambda at: measure(read_crop(shard, size, at)), positions))
+                with written_whole(path) as draft:
+                    np.save(draft, np.array(values))
     try:
         return np.load(path)
     except (OSError, ValueError, EOFError) as error:
