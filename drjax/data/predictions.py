@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
+from drjax.data.table_headers import plain
 from drjax.data.tables import MISSING, TEXT, Table, read_table, table_writer
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 
@@ -83,6 +84,8 @@ def predictions_writer(path: Path) -> Iterator[Callable[[Predictions], None]]:
                 write_row(row)
 
         yield write
+        if not headers:
+            write(Predictions(np.empty(0, TEXT), np.empty(0, TEXT), np.empty(0, int)))
 
 
 def _table_columns(batch: Predictions) -> dict[str, Any]:
@@ -114,7 +117,7 @@ def read_predictions(
 
     grade = _grades(table, "grade")
     status = _identifiers(table, "status")
-    claimed = (status == "") | (np.strings.lower(status) == OK)
+    claimed = np.array([not cell or plain(cell) == OK for cell in status])
     status[claimed] = np.where(grade[claimed] == NO_GRADE, "no grade", OK)
     graded = status == OK
     referable = _model_output(table, "referable", table.yes_no, graded)

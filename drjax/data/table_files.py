@@ -1,12 +1,14 @@
 """CSV, TSV and xlsx files as numbered rows of text, from the header down."""
 
 import csv
+import functools
 import io
 import itertools
+import math
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,11 @@ from drjax.data.table_headers import Roles
 from drjax.errors import UserError
 
 MAX_TABLE_BYTES = 200_000_000
+MAX_COLUMNS = 16_384  # a spreadsheet's limit
 HEADER_WITHIN = 50  # rows; titles and notes may stand above the header
 DELIMITERS = "\t;,|"  # in order of preference: a header's own text is likelier to hold a comma
+# In order of preference. A table holds too little prose to tell other code pages apart.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 Row = tuple[int, list[str]]
 
@@ -42,35 +47,48 @@ def _check_size(path: Path, size: int) -> None:
         )
 
 
-def _header_index(top: list[list[str]], roles: Roles) -> int:
+def _header_index(top: Sequence[list[str]], roles: Roles) -> int:
     # Where no row names a role, the fullest one makes the most helpful message.
-    merits = [(roles.fit(cells), sum(bool(cell.strip()) for cell in cells)) for cells in top]
-    return merits.index(max(merits)) if merits else 0
+    filled = ([cell for cell in cells[:MAX_COLUMNS] if cell.strip()] for cells in top)
+    merits = [(roles.fit(cells), len(cells)) for cells in filled]
+    return merits.index(max(merits))
 
 
 def _text_rows(path: Path, content: bytes, roles: Roles) -> Iterator[Row]:
-    decoded = charset_normalizer.from_bytes(content).best()
-    if decoded is None:
-        raise UserError(f"{path} is not a text table. Save it as CSV (UTF-8) or xlsx.")
-    lines = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="")
-    top = list(itertools.islice(lines, HEADER_WITHIN))
-    start = _header_index([re.split(f"[{DELIMITERS}]", line[:10_000]) for line in top], roles)
-    reader = csv.reader(
-        itertools.chain(top[start:], lines),
-        delimiter=_delimiter(top[start][:10_000] if top else ""),
-        skipinitialspace=True,
-        strict=True,  # or a stray quote swallows the rows below it
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
-    for number in itertools.count(start + 1):
-        try:
-            yield number, next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            raise UserError(
-                f"{path}, row {number}: {error}. Look for a stray quotation mark, "
-                "or save the table again as CSV or xlsx."
-            ) from None
+    if not readings:
+        raise UserError(f"{path} is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    decoded = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding))
+    lines = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig", newline="")
+    number = 1
+    try:
+        number, rows = _from_header(lines, roles)
+        for cells in rows:
+            yield number, cells
+            number += 1
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, row {number}: {error}. Look for a stray quotation mark, "
+            "or save the table again as CSV or xlsx."
+        ) from None
+
+
+def _from_header(lines: Iterator[str], roles: Roles) -> tuple[int, Iterator[list[str]]]:
+    """The header's row number, and the rows from there on."""
+    top = list(itertools.islice(lines, HEADER_WITHIN)) or [""]
+    glimpse = [line[:2000] for line in top]  # the sniffer is slow on long lines
+    likeliest = _header_index([re.split(f"[{DELIMITERS}]", line) for line in glimpse], roles)
+    parse = functools.partial(
+        csv.reader, delimiter=_delimiter(glimpse[likeliest]), skipinitialspace=True
+    )
+    # A quoted title or header may span lines, so rows and lines are counted apart.
+    preview = parse(top)
+    ends, rows = zip(*((preview.line_num, cells) for cells in preview), strict=True)
+    start = _header_index(rows, roles)
+    body = itertools.chain(top[(0, *ends)[start] :], lines)
+    return start + 1, parse(body, strict=True)  # or a stray quote swallows the rows below it
 
 
 def _delimiter(header: str) -> str:

@@ -1,6 +1,8 @@
 """Which column of a table plays which role."""
 
+import functools
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -21,9 +23,19 @@ USUAL_HEADERS = {
 VAGUE_HEADERS = {"image": "id, name", "label": "class, target, severity, dr, reference"}
 
 
+def folded(text: str) -> str:
+    """Drops letter case, and the ways in which Unicode can spell one letter."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def plain(text: str) -> str:
     """Drops what people vary freely: letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", folded(text))
+
+
+@functools.lru_cache(maxsize=2**14)  # each role looks at each cell
+def _key(header: str) -> str:
+    return plain(re.sub(r"\(0\W+4\)", "", header))  # as in "DR grade (0-4)"
 
 
 @dataclass(frozen=True)
@@ -68,15 +80,17 @@ class Roles:
         return [*self.required, *self.optional]
 
     def _candidates(self, role: str, headers: Sequence[str]) -> list[int]:
+        keys = [_key(header) for header in headers]
+
         def headed(names: set[str]) -> list[int]:
-            return [i for i, header in enumerate(headers) if plain(header) in names - {""}]
+            return [i for i, key in enumerate(keys) if key and key in names]
 
         if role in self.named:
             name = self.named[role].strip()
             exact = [i for i, header in enumerate(headers) if name and header == name]
-            return exact or headed({plain(name)})
+            return exact or headed({_key(name)})
         # So `grade` is the label in a label table, and the prediction where one is asked for.
-        taken = {plain(self.named.get(other, other)) for other in self._all() if other != role}
-        usual = {plain(name) for name in [role, *USUAL_HEADERS.get(role, "").split(",")]}
-        vague = {plain(name) for name in VAGUE_HEADERS.get(role, "").split(",")}
+        taken = {_key(self.named.get(other, other)) for other in self._all() if other != role}
+        usual = {_key(name) for name in [role, *USUAL_HEADERS.get(role, "").split(",")]}
+        vague = {_key(name) for name in VAGUE_HEADERS.get(role, "").split(",")}
         return headed(usual - taken) or headed(vague - taken)

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from drjax.data.table_files import Row, read_rows
-from drjax.data.table_headers import Roles, plain
+from drjax.data.table_headers import Roles, folded, plain
 from drjax.errors import UserError
 from drjax.files import written_whole
 from drjax.grades import GRADE_NAMES, NUM_GRADES
@@ -146,7 +146,7 @@ def _fitted(path: Path, row: Row, width: int) -> list[str]:
 
 
 def _number(cell: str) -> float:
-    number = float(cell.replace(",", ".").removesuffix("%"))
+    number = float(folded(cell).replace(",", ".").removesuffix("%"))
     if not math.isfinite(number) or "_" in cell:
         raise ValueError(cell)
     return number / 100 if cell.endswith("%") else number

@@ -1,9 +1,11 @@
 """A confidence interval for any statistic written in JAX."""
 
 import inspect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -44,17 +46,19 @@ def bootstrap(
         raise ValueError(f"replicates must be at least 1; got {replicates}")
     rows = lengths[0]
 
+    def of_rows(drawn: Array) -> Array:
+        return statistic(*(jnp.asarray(array)[drawn] for array in data))
+
+    def of_weights(weights: Array) -> Array:
+        return statistic(*map(jnp.asarray, data), weights=weights)
+
     if groups is None:
-        values = map_samples(
-            lambda drawn: statistic(*(jnp.asarray(array)[drawn] for array in data)),
-            (drawn for block in draw_units(rows, replicates, seed, rows) for drawn in block),
-        )
+        samples = itertools.chain.from_iterable(draw_units(rows, replicates, seed))
+        values = map_samples(jax.jit(jax.vmap(of_rows)), samples)
     elif "weights" in inspect.signature(statistic).parameters:
-        units = number_units(np.asarray(groups))
-        values = map_samples(
-            lambda weights: statistic(*map(jnp.asarray, data), weights=weights),
-            resample_tables(np.arange(rows), (rows,), units, replicates, seed),
-        )
+        units = number_units(np.asarray(groups, object).tolist())
+        weights = resample_tables(np.arange(rows), (rows,), units, replicates, seed)
+        values = map_samples(jax.jit(jax.vmap(of_weights)), weights)
     else:
         raise ValueError("with groups, the statistic must take `weights`, one for each row")
     if values.ndim != 1:

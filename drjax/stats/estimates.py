@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -9,6 +10,9 @@ from drjax.grades import NUM_GRADES
 from drjax.stats import metrics
 from drjax.stats.intervals import Interval, percentile_interval, wilson_bounds
 from drjax.stats.resampling import map_samples, resample_tables
+
+_tally_metrics = jax.jit(jax.vmap(metrics.tally_metrics))
+_ranking_auc = jax.jit(jax.vmap(metrics.ranking_auc))
 
 
 class Estimate(NamedTuple):
@@ -32,7 +36,7 @@ def estimate_grading(
     """
     cells = np.ravel_multi_index((labels, grades, referred), metrics.TALLY_SHAPE)
     tallies = resample_tables(cells, metrics.TALLY_SHAPE, units, replicates, seed)
-    samples = map_samples(metrics.tally_metrics, tallies)
+    samples = map_samples(_tally_metrics, tallies)
 
     estimates = {}
     for name, values in zip(metrics.TALLY_METRICS, samples.T, strict=True):
@@ -59,7 +63,7 @@ def estimate_auc(
     # Rounded up, so that sets of like size share one compiled program.
     shape = (max(256, 1 << int(levels.max()).bit_length()), 2)
     rankings = resample_tables(2 * levels + diseased, shape, units, replicates, seed)
-    estimate = _estimate(map_samples(metrics.ranking_auc, rankings))
+    estimate = _estimate(map_samples(_ranking_auc, rankings))
     # AUC varies no more than a proportion of the smaller class would.
     return _with_width(estimate, units[diseased], units[~diseased])
 

@@ -35,7 +35,6 @@ PROPORTIONS = _proportions()
 TALLY_METRICS = ("qwk", "linear_kappa", *PROPORTIONS)
 
 
-@jax.jit
 def quadratic_kappa(
     labels: Real[ArrayLike, " n"],
     grades: Real[ArrayLike, " n"],
@@ -54,6 +53,13 @@ def quadratic_kappa(
     References:
         Cohen, "Weighted kappa", Psychological Bulletin 70(4), 1968.
     """
+    weights = None if weights is None else jnp.asarray(weights)
+    # Converted first, or `jit` would take each item of a list for an argument.
+    return _quadratic_kappa(jnp.asarray(labels), jnp.asarray(grades), weights)
+
+
+@jax.jit
+def _quadratic_kappa(labels: Array, grades: Array, weights: Array | None) -> Float[Array, ""]:
     return kappa(confusion_matrix(labels, grades, weights), power=2)
 
 

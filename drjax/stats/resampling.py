@@ -4,35 +4,35 @@ The draws come from NumPy. They cost no compilation, are the same on any device,
 seed and the units alone, so two statistics given the same seed are paired.
 """
 
-import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Float, Int
 
 DRAWN_AT_ONCE = 2**15  # numbers; small enough to stay in a core's cache
 MAPPED_AT_ONCE = 2**18
 
 
-def number_units(groups: Shaped[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+def number_units(groups: Iterable[Any]) -> Int[np.ndarray, " n"]:
     """Numbers groups from 0 as they first appear. A row with a blank group stands alone."""
     numbers: dict[Any, int] = {}
     keys = (
-        object() if group is None or group == "" or group != group else group
-        for group in groups.tolist()
+        object() if group is None or group == "" or group != group else group for group in groups
     )
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
 
 
-def draw_units(count: int, replicates: int, seed: int, rows: int) -> Iterator[np.ndarray]:
+def draw_units(
+    count: int, replicates: int, seed: int
+) -> Iterator[Int[np.ndarray, "samples count"]]:
     """Blocks of samples of `count` units: first the units as they are, then each replicate's."""
     yield np.arange(count)[None]
     generator = np.random.default_rng(seed)
-    block = max(1, DRAWN_AT_ONCE // max(rows, 1))
+    block = int(np.clip(DRAWN_AT_ONCE // max(count, 1), 1, 64))
     for done in range(0, replicates, block):
         yield generator.integers(count, size=(min(block, replicates - done), count))
 
@@ -44,11 +44,14 @@ def resample_tables(
     replicates: int,
     seed: int,
 ) -> Iterator[Float[np.ndarray, "*shape"]]:
-    """The table of counts in which row i falls in flat cell `cells[i]`, then each replicate's."""
+    """The table of counts in which row i falls in flat cell `cells[i]`, then each replicate's.
+
+    `units` must come from `number_units`, or be `arange(n)`.
+    """
     count, size = int(units.max(initial=-1)) + 1, math.prod(shape)
-    for drawn in draw_units(count, replicates, seed, len(cells)):
+    for drawn in draw_units(count, replicates, seed):
         sample = np.arange(len(drawn))[:, None]
-        if count == len(cells):
+        if count == len(cells):  # each row is its own unit
             hit, weights = cells[drawn], None
         else:
             times = np.bincount((drawn + count * sample).ravel(), minlength=drawn.size)
@@ -58,9 +61,9 @@ def resample_tables(
 
 
 def map_samples(
-    statistic: Callable[[Any], Array], samples: Iterator[np.ndarray]
+    vmapped: Callable[[Any], Array], samples: Iterator[np.ndarray]
 ) -> Float[np.ndarray, "samples ..."]:
-    """The statistic of every sample, in double precision."""
+    """A vmapped statistic of every sample, in double precision."""
     first = next(samples)
     samples = itertools.chain([first], samples)
     batch_size = max(1, min(1024, MAPPED_AT_ONCE // first.size))
@@ -68,10 +71,5 @@ def map_samples(
     with jax.enable_x64(True):
         while batch := list(itertools.islice(samples, batch_size)):
             padded = np.array(batch + [first] * (batch_size - len(batch)))  # one shape, one compile
-            results.append(np.array(_vmapped(statistic)(padded), float)[: len(batch)])
+            results.append(np.array(vmapped(padded), float)[: len(batch)])
     return np.concatenate(results)
-
-
-@functools.lru_cache(maxsize=4)
-def _vmapped(statistic: Callable[[Any], Array]) -> Callable[[np.ndarray], Array]:
-    return jax.jit(jax.vmap(statistic))

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from drjax.data.predictions import NO_GRADE, Predictions, read_predictions
+from drjax.data.table_headers import folded
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.stats import screening
@@ -141,12 +142,13 @@ def _scored(predictions: Predictions) -> Predictions:
 def _units(predictions: Predictions) -> Int[np.ndarray, " n"]:
     if predictions.patient is None:
         return np.arange(len(predictions))
-    return number_units(predictions.patient)
+    # One patient typed in two ways must not pass for two.
+    return number_units(folded(str(patient)) for patient in predictions.patient)
 
 
 def _unit_name(predictions: Predictions) -> str:
     patients = [] if predictions.patient is None else predictions.patient.tolist()
-    return "patient" if any(patient not in ("", None) for patient in patients) else "image"
+    return "patient" if any(patient != "" for patient in patients) else "image"
 
 
 def _estimates(
