@@ -3,10 +3,10 @@
 import functools
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from drjax.data.table_headers import folded
 from drjax.fundus.decode import is_photograph
 
 _EXTENSION = re.compile(r"\.(jpe?g|png|tiff?|bmp|dcm|dicom)$")
@@ -51,7 +51,7 @@ class ImageFolder:
             relative = os.path.relpath(self.folder / written, self.folder)
             return [relative if relative in self._exact else written]
 
-        *folders, name = _folded(written).split("/")
+        *folders, name = folded(written).split("/")
         bare = _EXTENSION.sub("", name)
         # A spreadsheet turns 007 into 7 or 7.0.
         unpadded = re.sub(r"^(\d+)[.,]0+$", r"\1", bare).lstrip("0")
@@ -72,14 +72,10 @@ class ImageFolder:
         """Files by each tail of their path, with the name as `spelling` gives it."""
         index: dict[str, list[str]] = {}
         for file in self.files:
-            *folders, name = _folded(file).split("/")
+            *folders, name = folded(file).split("/")
             for skipped in range(len(folders) + 1):
                 index.setdefault("/".join([*folders[skipped:], spelling(name)]), []).append(file)
         return index
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 def _stem(name: str) -> str:

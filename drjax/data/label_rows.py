@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example, LabelledSet
 from drjax.data.image_ids import ImageFolder
+from drjax.data.table_headers import plain
 from drjax.data.tables import MISSING, Table, read_table
 from drjax.errors import UserError
 from drjax.fundus.decode import is_photograph
@@ -36,9 +37,9 @@ def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Ite
     grades, patients = table.grades("label"), _known_text(table, "patient")
     splits = _known_text(table, "split")
     for index, image_id in enumerate(table.text("image")):
-        grade, split = grades[index], splits[index].casefold()
-        if not image_id and grade is None:
-            continue  # a note in the margin
+        grade, split = grades[index], plain(splits[index])
+        if grade is None and not plain(image_id):
+            continue  # a rule, or a note in the margin
         if not image_id:
             raise table.error(index, "label", "is the grade of no image. Fill in the image's ID.")
         if split and split not in SPLIT_WORDS:

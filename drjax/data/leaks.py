@@ -6,6 +6,7 @@ from typing import NamedTuple
 from drjax.data.crops import Crops
 from drjax.data.examples import TRAIN, Example
 from drjax.data.known_sets import KNOWN_SETS
+from drjax.data.table_headers import folded
 from drjax.fundus.fingerprint import near_identical_groups
 
 SAME_PATIENT = "same patient in training"
@@ -39,7 +40,7 @@ def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
     def key(example: Example) -> tuple[str, str]:
         owner = example.dataset if example.dataset in KNOWN_SETS else ""
         # A spreadsheet may have dropped the leading zeros in one table only.
-        return owner, example.patient.casefold().lstrip("0") or example.patient
+        return owner, folded(example.patient).lstrip("0") or example.patient
 
     groups = _indices_by_key(map(key, examples))
     return [group for group in groups if examples[group[0]].patient]

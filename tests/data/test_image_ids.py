@@ -7,6 +7,7 @@ from drjax.data.image_ids import ImageFolder, files_below
 FILES = (
     "007.jpg", "007.json", "Eye.PNG", "a/1.jpg", "b/1.jpg", "a/deep/only.tif", "twin.jpg",
     "twin.png", "8.jpg", "08.jpg", "1.2.840.5.dcm", "cafe\u0301.jpg", "notes.txt", ".hidden.jpg",
+    "left eye.jpg",
 )  # fmt: skip
 
 
@@ -33,6 +34,7 @@ def images(tmp_path_factory):
         ("caf\u00e9", ["cafe\u0301.jpg"]),
         ("twin.PNG", ["twin.png"]),
         (".hidden.jpg", [".hidden.jpg"]),
+        ("left\u00a0eye", ["left eye.jpg"]),
         ("8", ["8.jpg"]),
         ("08", ["08.jpg"]),
         ("008", ["08.jpg", "8.jpg"]),

@@ -147,7 +147,8 @@ def test_a_table_accounts_for_every_row_and_photograph(tmp_path):
     labelled = open_table(
         tmp_path,
         "image,label,patient,split,gradable\n"
-        "B,2,p1,Val,1\n1,Mild,NA,,\ngone,0,p2,train,1\nblur,0,p2,,0\nblank,,p3,,\nb,2,p1,val,1\n",
+        "B,2,p1,Val,1\n1,Mild,NA,,\ngone,0,p2,train,1\nblur,0,p2,,0\nblank,,p3,,\nb,2,p1,val,1\n"
+        "---\n",
         *("x/b.jpg", "x/001.png", "x/blur.jpg", "x/extra.jpg", "x/notes.txt"),
     )
     assert labelled.name == "clinic"
