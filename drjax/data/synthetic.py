@@ -14,9 +14,9 @@ from drjax.grades import NUM_GRADES
 _CAMERAS = (((1.0, 1.0, 1.0), 0.47), ((0.9, 1.08, 1.3), 0.58))
 _RETINA = np.array([190, 95, 45], np.float32)
 _DISC = (250, 205, 130)
-_VESSEL = (140, 52, 30)
-_HAEMORRHAGE = (70, 12, 10)
-_EXUDATE = (255, 240, 130)
+_VESSEL = (165, 58, 32)
+_HAEMORRHAGE = (140, 18, 12)
+_EXUDATE = (240, 215, 110)
 # By grade. Lesions are far larger than real ones, so that they show in a 64 px view.
 _HAEMORRHAGES = (0, 3, 6, 11, 17)
 _EXUDATES = (0, 0, 4, 9, 15)
