@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
-from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, TiffImageFile
 
 from drjax.fundus.rim import find_field
 from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count
@@ -26,6 +26,7 @@ _SUFFIXES = frozenset(
 _HEAD_BYTES = 132
 _PNG_DEPTH_BYTE = 24
 _EXIF_ORIENTATION = 0x0112
+_SEPARATE_PLANES = 2
 
 
 def is_photograph(path: Path) -> bool:
@@ -83,8 +84,7 @@ def _decode(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
                 return _read_deep(png, path) if head[_PNG_DEPTH_BYTE] > 8 else _read(png)
         case "tiff":
             with TiffImageFile(path) as tiff:
-                deep = max(tiff.tag_v2.get(BITSPERSAMPLE, (1,))) > 8
-                return _read_deep(tiff, path) if deep else _read(tiff)
+                return _read_tiff(tiff, path)
         case "bmp":
             with BmpImageFile(path) as bmp:
                 return _read(bmp)
@@ -129,6 +129,16 @@ def _read_jpeg(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
     with JpegImageFile(path) as jpeg:
         jpeg.draft(None, (needed, needed))
         return _read(jpeg)
+
+
+def _read_tiff(tiff: TiffImageFile, path: Path) -> UInt8[np.ndarray, "h w 3"]:
+    if max(tiff.tag_v2.get(BITSPERSAMPLE, (1,))) <= 8:
+        return _read(tiff)
+    if tiff.tag_v2.get(PLANAR_CONFIGURATION) == _SEPARATE_PLANES:  # OpenCV scrambles these
+        raise UnreadableImage(
+            "unreadable", "A 16-bit TIFF with a plane for each colour cannot be read. Save a PNG."
+        )
+    return _read_deep(tiff, path)
 
 
 def _read(image: Image.Image) -> UInt8[np.ndarray, "h w 3"]:

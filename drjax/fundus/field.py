@@ -11,7 +11,7 @@ from drjax.fundus.ellipse import Box
 from drjax.fundus.rim import Field, find_field
 
 # Part of every cache key. Raise it with any change to decoding or cropping that moves a pixel.
-CROP_VERSION = 2
+CROP_VERSION = 3
 
 
 class Crop(NamedTuple):

@@ -1,5 +1,6 @@
 """Recognise copies of one photograph, though re-encoded, resized or padded."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -12,16 +13,14 @@ from drjax.fundus.field import Crop, resize_crop
 
 SIGNATURE_BYTES = 64
 _SIDE = 64
+# Copies mostly differ in under 60 bits of 512; different eyes in about 250, and seldom under 160.
 _MAX_DIFFERING_BITS = 100
+# These find a pair that is 80 bits apart 999 times in 1,000, and one at the limit 19 times in 20.
 _TABLES = 256
 _KEY_BITS = 20
 
 Signature = UInt8[np.ndarray, " 64"]
 Signatures = Sequence[Signature] | UInt8[np.ndarray, "n 64"]
-
-_radii = np.hypot(*np.indices((_SIDE, _SIDE))).ravel()
-_by_frequency = np.argsort(_radii, kind="stable")
-_FREQUENCIES = _by_frequency[_radii[_by_frequency] >= 10][: 8 * SIGNATURE_BYTES]
 
 
 def signature(crop: Crop) -> Signature:
@@ -38,12 +37,12 @@ def signature(crop: Crop) -> Signature:
         total, count = (cv2.GaussianBlur(x, (0, 0), sigma) for x in (plane * weight, weight))
         return total / (count + 1e-6)
 
-    green = image[..., 1].astype(np.float32)
-    detail = green - smooth(green, 1.5)
+    luma = cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY)  # what JPEG keeps best
+    detail = luma - smooth(luma, 1.5)
     # Evened out, so that the disc and the rim, which all eyes share, do not outweigh the vessels.
-    pattern = detail / (smooth(np.abs(detail), 1.5) + 0.5)
+    pattern = detail / (smooth(np.abs(detail), 1.5) + 1)
     pattern *= weight * cv2.GaussianBlur(weight, (0, 0), 3, borderType=cv2.BORDER_CONSTANT) ** 4
-    return np.packbits(cv2.dct(pattern).ravel()[_FREQUENCIES] > 0)
+    return np.packbits(cv2.dct(pattern).ravel()[_middle_frequencies()] > 0)
 
 
 def near_identical_groups(signatures: Signatures) -> list[list[int]]:
@@ -66,6 +65,14 @@ def near_identical_matches(signatures: Signatures, others: Signatures) -> Bool[n
     pairs = _close_pairs(distinct)
     beside_known = pairs[np.isin(pairs[::-1], known)]
     return np.isin(asked, np.concatenate([known, beside_known]))
+
+
+@functools.cache
+def _middle_frequencies() -> Int[np.ndarray, " 512"]:
+    """The lowest frequencies hold lighting, and the highest hold compression noise."""
+    squared = (np.indices((_SIDE, _SIDE)) ** 2).sum(axis=0).ravel()
+    rising = np.argsort(squared, kind="stable")
+    return rising[squared[rising] >= 10**2][: 8 * SIGNATURE_BYTES]
 
 
 def _stacked(signatures: Signatures) -> UInt8[np.ndarray, "n 64"]:

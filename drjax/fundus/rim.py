@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from drjax.fundus.ellipse import Box, fit_ellipse
 
@@ -19,6 +19,8 @@ _MIN_RIM_POINTS = 20
 _MIN_RIM_SHARE = 0.2
 _MIN_SIDE = 8
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+Mask = Bool[np.ndarray, "h w"]
 
 
 class Field(NamedTuple):
@@ -101,7 +103,7 @@ def _fit(contrast: UInt8[np.ndarray, "h w"]) -> _Sighting:
         fit = fit_ellipse(points[:: len(points) // _MAX_POINTS + 1], lit)
         if fit is not None and fit[1] >= _MIN_RIM_SHARE:
             rim = _inset(fit[0], 1)  # inside the pixels that blend eye and background
-            frame = _frame(masks[1], rim)
+            frame = _frame(masks[1], masks[2], rim)
             seen = _overlap(rim, frame)
             if seen.width > rim.width / 4 and seen.height > rim.height / 4:
                 return _Sighting(rim, frame)
@@ -110,7 +112,7 @@ def _fit(contrast: UInt8[np.ndarray, "h w"]) -> _Sighting:
     return _Sighting(None, _inset(lit, 1))
 
 
-def _outline(lit: np.ndarray) -> Float[np.ndarray, "n 2"] | None:
+def _outline(lit: Mask) -> Float[np.ndarray, "n 2"] | None:
     """The edge of the largest lit patch, which leaves out burnt-in text."""
     contours, _ = cv2.findContours(lit.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
@@ -125,26 +127,23 @@ def _off_straight_edges(outline: Float[np.ndarray, "n 2"]) -> Float[np.ndarray, 
     return outline[inside.all(axis=1)]
 
 
-def _frame(lit: np.ndarray, rim: Box) -> Box:
+def _frame(dim: Mask, bright: Mask, rim: Box) -> Box:
     """The image's edges, or the camera's where a cut circle was later padded."""
-    height, width = lit.shape
+    height, width = dim.shape
     x = (2 * np.arange(width) + 1 - rim.left - rim.right) / rim.width
     y = (2 * np.arange(height) + 1 - rim.top - rim.bottom) / rim.height
     inside = x[None, :] ** 2 <= 1 - y[:, None] ** 2
-    shown = inside & lit
-    columns, rows = (shown.sum(axis) / np.maximum(inside.sum(axis), 1) for axis in (0, 1))
-    return Box(
-        _padding(columns),
-        _padding(rows),
-        width - _padding(columns[::-1]),
-        height - _padding(rows[::-1]),
-    )
+    lit = np.stack([dim & inside, bright & inside])
+    columns, rows = (lit.sum(axis + 1) / np.maximum(inside.sum(axis), 1) for axis in (0, 1))
+    right, bottom = _padding(columns[:, ::-1]), _padding(rows[:, ::-1])
+    return Box(_padding(columns), _padding(rows), width - right, height - bottom)
 
 
-def _padding(lit_share: Float[np.ndarray, " lines"]) -> int:
+def _padding(lit_shares: Float[np.ndarray, "2 lines"]) -> int:
     """How many lines lie before a straight cut. A shadow, unlike a cut, lifts gradually."""
-    first = int(np.argmax(lit_share > 0.75))
-    abrupt = first > 0 and lit_share[: max(1, first - 2)][-1] < 0.25
+    dim, bright = lit_shares
+    first = int(np.argmax(bright > 0.75))
+    abrupt = first > 0 and dim[max(0, first - 3)] < 0.25
     return first + 1 if abrupt else 0
 
 
