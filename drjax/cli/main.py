@@ -2,6 +2,8 @@
 
 import argparse
 import importlib
+import re
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -28,12 +30,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments[:1] == [name]:  # only the chosen command pays for its imports
             command = importlib.import_module(f"drjax.cli.{name}")
             command.add_flags(subparser)
-    flags = parser.parse_args(arguments)
+    flags, rest = parser.parse_known_args(arguments)
+    for argument in rest:
+        override = re.fullmatch(r"--config\.([^=]+)=(.*)", argument)
+        if not (override and "overrides" in flags):
+            hint = " Write --config.KEY=VALUE." if argument.startswith("--config.") else ""
+            parser.error(f"{flags.command} does not take {argument}.{hint}")
+        flags.overrides[override[1]] = override[2]
 
     absl_flags.FLAGS.mark_as_parsed()  # grain and Orbax read absl's flags
     logging.set_verbosity(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both clean up alike
     try:
         return command.run(flags) or 0
     except UserError as error:
         print(f"drjax: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130

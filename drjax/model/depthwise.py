@@ -1,0 +1,126 @@
+"""Depthwise convolution for CPUs, as shifted multiply-adds.
+
+XLA's grouped convolution is over a hundred times slower there. In these maps a row holds
+`width × batch` values, so a shift along it is still one contiguous run, and vectorises.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from drjax.model.loops import Rows, channel_sums, stored
+
+Kernel = Float[Array, "k k channels"]
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def depthwise(x: Rows, kernel: Kernel, stride: int, batch: int) -> Rows:
+    """Convolves each channel with its own odd kernel, with `k // 2` zeros on every side."""
+    # Skipping columns inside the sum would break the runs, which costs more than it saves.
+    y = _convolve(x, kernel, stride, batch)
+    return y if stride == 1 else every_nth_column(y, stride, batch)
+
+
+def pad(x: Rows, rows: int, columns: int, batch: int, weight: Float[Array, ""]) -> Rows:
+    """Puts zeros on every side. `weight` is any weight that no other call is given."""
+    # `jnp.pad` would put a branch into the loop that makes x, which would then stay scalar.
+    # Zeros that XLA cannot see through are filled in place, not shared and copied.
+    zero = jnp.minimum(jnp.abs(weight), 0)
+    shape = len(x), x.shape[1] + 2 * rows, x.shape[2] + 2 * columns * batch
+    canvas = stored(jnp.full(shape, zero, x.dtype))
+    return stored(lax.dynamic_update_slice(canvas, x, (0, rows, columns * batch)))
+
+
+def taps(padded: Rows, k: int, row_stride: int, batch: int) -> list[Rows]:
+    """What each of a kernel's k² weights meets at every position, in reading order."""
+    channels, rows, run = padded.shape
+    return [
+        lax.slice(
+            padded,
+            (0, i, j * batch),
+            (channels, rows - (k - 1 - i), run - (k - 1 - j) * batch),
+            (1, row_stride, 1),
+        )
+        for i, j in itertools.product(range(k), repeat=2)
+    ]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+def every_nth_column(x: Rows, n: int, batch: int) -> Rows:
+    columns = stored(stored(x).reshape(*x.shape[:2], -1, batch))
+    kept = stored(lax.slice_in_dim(columns, 0, None, n, axis=2))
+    return stored(kept.reshape(*x.shape[:2], -1))
+
+
+def _columns_forward(x: Rows, n: int, batch: int) -> tuple[Rows, Array]:
+    return every_nth_column(x, n, batch), x[:0]  # nothing but its shape
+
+
+def _columns_backward(n: int, batch: int, like_x: Array, dy: Rows) -> tuple[Rows]:
+    first_of_n = jnp.eye(1, n, dtype=dy.dtype).reshape(1, 1, 1, n, 1)
+    spread = stored(stored(stored(dy).reshape(*dy.shape[:2], -1, 1, batch)) * first_of_n)
+    return (stored(spread.reshape(*dy.shape[:2], -1))[:, :, : like_x.shape[2]],)
+
+
+every_nth_column.defvjp(_columns_forward, _columns_backward)
+
+
+def _weighted_sum(maps: Sequence[Array], weights: Array) -> Array:
+    """Sums in float32, in one loop. `weights` has a row for each map, shaped to broadcast."""
+    terms = (
+        lax.mul(tap.astype(weights.dtype), lax.index_in_dim(weights, i, keepdims=False))
+        for i, tap in enumerate(maps)
+    )
+    return functools.reduce(lax.add, terms).astype(maps[0].dtype)
+
+
+def _pad_and_sum(x: Rows, kernel: Kernel, row_stride: int, batch: int) -> tuple[Rows, Rows]:
+    k = len(kernel)
+    padded = pad(x, k // 2, k // 2, batch, kernel[0, 0, 0])
+    weights = kernel.reshape(k * k, -1, 1, 1)
+    return padded, _weighted_sum(taps(padded, k, row_stride, batch), weights)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def _convolve(x: Rows, kernel: Kernel, row_stride: int, batch: int) -> Rows:
+    return _pad_and_sum(x, kernel, row_stride, batch)[1]
+
+
+def _forward(x: Rows, kernel: Kernel, row_stride: int, batch: int) -> tuple[Rows, tuple]:
+    padded, y = _pad_and_sum(x, kernel, row_stride, batch)
+    return stored(y), (padded, kernel)
+
+
+def _backward(row_stride: int, batch: int, saved: tuple, dy: Rows) -> tuple[Rows, Kernel]:
+    padded_x, kernel = saved
+    k, half, (channels, rows, run) = len(kernel), len(kernel) // 2, dy.shape
+    reach = -(-half // row_stride)
+    padded_dy = pad(dy, reach, half, batch, kernel[0, 1, 0])
+
+    def shifted_dy(down: int, right: int) -> Rows:
+        top, left = reach + down, (half + right) * batch
+        return lax.slice(padded_dy, (0, top, left), (channels, top + rows, left + run))
+
+    dy = shifted_dy(0, 0).astype(kernel.dtype)  # so that the unpadded one is never stored
+    x_taps = taps(padded_x, k, row_stride, batch)
+    dkernel = channel_sums([lax.mul(tap.astype(dy.dtype), dy) for tap in x_taps])
+
+    # Row `row_stride · r + phase` of x met row `r + down` of y through the kernel's row
+    # `half + phase - row_stride · down`. Where there is none, an added row of zeros is picked.
+    downs = np.arange(-(half // row_stride), reach + 1)
+    kernel_rows = half + np.arange(row_stride)[None] - row_stride * downs[:, None]
+    weights = jnp.pad(kernel[:, ::-1], ((0, 1), (0, 0), (0, 0)))[kernel_rows.clip(-1, k)]
+    weights = stored(weights.transpose(0, 2, 3, 1).reshape(-1, channels, 1, row_stride, 1))
+    shifts = itertools.product(downs.tolist(), range(-half, half + 1))
+    dx = _weighted_sum([lax.expand_dims(shifted_dy(*shift), (2,)) for shift in shifts], weights)
+    dx = stored(stored(dx).reshape(channels, rows * row_stride, run))
+    return dx[:, : padded_x.shape[1] - k + 1], jnp.stack(dkernel).reshape(kernel.shape)
+
+
+_convolve.defvjp(_forward, _backward)

@@ -1,0 +1,115 @@
+"""A backbone's layers in two memory layouts. Both take the same weights and give the same values.
+
+Maps are float32 or bfloat16. Weights, statistics and pooled features are always float32.
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from drjax.model import depthwise, normalization
+from drjax.model.loops import Rows, stored
+from drjax.model.normalization import Channels
+
+Images = Float[Array, "batch height width channels"]
+Pooled = Float[Array, "batch channels"]
+FeatureMap = Float[Array, "..."]  # `Images` or `Rows`, as the layout has it
+
+
+@dataclasses.dataclass(frozen=True)
+class Stock:
+    """Channels last, with XLA's own convolutions, which call cuDNN on a GPU."""
+
+    def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Images:
+        return self._convolve(images, kernel, stride=2, groups=1)
+
+    def pointwise(self, x: Images, kernel: Float[Array, "inputs outputs"]) -> Images:
+        return x @ kernel.astype(x.dtype)
+
+    def depthwise(self, x: Images, kernel: Float[Array, "k k channels"], stride: int) -> Images:
+        return self._convolve(x, kernel[:, :, None], stride, groups=x.shape[-1])
+
+    def moments(self, x: Images) -> tuple[Channels, Channels]:
+        x = x.astype(jnp.float32)
+        return x.mean((0, 1, 2)), x.var((0, 1, 2))
+
+    def normalize(
+        self, x: Images, mean: Channels, gain: Channels, bias: Channels, activate: bool
+    ) -> Images:
+        y = (x - mean[None, None, None]) * gain[None, None, None] + bias[None, None, None]
+        return (jax.nn.silu(y) if activate else y).astype(x.dtype)
+
+    def pool(self, x: Images) -> Pooled:
+        return x.mean((1, 2), dtype=jnp.float32)
+
+    def scale(self, x: Images, factors: Pooled) -> Images:
+        return x * factors[:, None, None].astype(x.dtype)
+
+    def channels_last(self, x: Images) -> Images:
+        return x
+
+    def _convolve(self, x: Images, kernel: Array, stride: int, groups: int) -> Images:
+        return lax.conv_general_dilated(
+            x,
+            kernel.astype(x.dtype),
+            window_strides=(stride, stride),
+            padding=[(len(kernel) // 2,) * 2] * 2,  # PyTorch's, which is not SAME at stride 2
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            feature_group_count=groups,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Tuned:
+    """Channels first and batch last, for CPUs.
+
+    A channel is one contiguous block, so its weights stay in registers, its sums run along
+    memory, and a 1×1 convolution and both its gradients are plain matrix products.
+    """
+
+    batch: int
+
+    def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Rows:
+        x = stored(stored(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
+        padded = stored(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
+        patches = jnp.concatenate(depthwise.taps(padded, 3, 2, self.batch))
+        patches = depthwise.every_nth_column(patches, 2, self.batch)
+        return self.pointwise(patches, kernel.reshape(len(patches), -1))
+
+    def pointwise(self, x: Rows, kernel: Float[Array, "inputs outputs"]) -> Rows:
+        y = stored(kernel.T.astype(x.dtype)) @ stored(x).reshape(len(x), -1)
+        return stored(y.reshape(-1, *x.shape[1:]))
+
+    def depthwise(self, x: Rows, kernel: Float[Array, "k k channels"], stride: int) -> Rows:
+        return depthwise.depthwise(x, kernel, stride, self.batch)
+
+    def moments(self, x: Rows) -> tuple[Channels, Channels]:
+        return normalization.moments(x)
+
+    def normalize(
+        self, x: Rows, mean: Channels, gain: Channels, bias: Channels, activate: bool
+    ) -> Rows:
+        return normalization.normalize(x, mean, gain, bias, activate)
+
+    def pool(self, x: Rows) -> Pooled:
+        columns = stored(x.sum(1, dtype=jnp.float32)).reshape(len(x), -1, self.batch)
+        return columns.mean(1).T / x.shape[1]
+
+    def scale(self, x: Rows, factors: Pooled) -> Rows:
+        row = stored(jnp.tile(factors.T, (1, x.shape[2] // self.batch)))
+        return (x * row[:, None]).astype(x.dtype)
+
+    def channels_last(self, x: Rows) -> Images:
+        return x.reshape(*x.shape[:2], -1, self.batch).transpose(3, 1, 2, 0)
+
+
+Layout = Stock | Tuned
+LAYOUTS = ("auto", "stock", "tuned")
+
+
+def choose_layout(name: str, batch: int) -> Layout:
+    tuned = name == "tuned" or (name == "auto" and jax.default_backend() == "cpu")
+    return Tuned(batch) if tuned else Stock()

@@ -1,0 +1,126 @@
+"""Scores a model on labelled images, and saves all that a report needs."""
+
+import collections
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from drjax.data.predictions import NO_GRADE, OK, Predictions, write_predictions
+from drjax.data.tables import TEXT
+from drjax.errors import UserError
+from drjax.files import written_whole
+from drjax.fundus.augment import Augmentation
+from drjax.fundus.histogram import match_histogram
+from drjax.fundus.pipeline import Preprocessing, make_views
+from drjax.grades import REFERABLE_GRADE
+from drjax.training.inference import Inferred
+from drjax.workflows.run_data import Images
+from drjax.workflows.score import score_gap, score_predictions
+
+_WORST_ERRORS = 12
+
+
+class Evaluated(NamedTuple):
+    images: Images
+    inferred: Inferred
+    role: str  # tuning, internal or external
+
+
+def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) -> Predictions:
+    """The one way from a model's outputs to the predictions table."""
+    status = np.array(statuses, TEXT)
+    if not np.isfinite(np.asarray(inferred.logits)[status == OK]).all():
+        raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
+    grade, p_grade = np.asarray(inferred.grade), np.asarray(inferred.p_grade)
+    return Predictions(
+        image=np.array(names, TEXT),
+        status=status,
+        grade=np.where(status == OK, grade, NO_GRADE),
+        referable=grade >= REFERABLE_GRADE,
+        p_referable=np.sort(inferred.ranks, axis=1)[:, -REFERABLE_GRADE],
+        p_grade=p_grade,
+    )
+
+
+def save_results(folder: Path, sets: Mapping[str, Evaluated], replicates: int) -> dict[str, Any]:
+    """Writes `predictions/` and `details/`, and returns the `sets` and `gaps` of metrics.json."""
+    tables = {name: _labelled_predictions(evaluated) for name, evaluated in sets.items()}
+    for name, evaluated in sets.items():
+        write_predictions(folder / "predictions" / f"{name}.csv", tables[name])
+        _save_details(folder / "details" / f"{name}.npz", evaluated, tables[name])
+    return {
+        "sets": {name: _figures(sets[name], tables[name], replicates) for name in sets},
+        "gaps": {
+            f"{first} - {second}": score_gap(tables[first], tables[second], replicates)
+            for first, second in itertools.combinations(sets, 2)
+        },
+    }
+
+
+def save_samples(
+    folder: Path, images: Images, preprocessing: Preprocessing, augmentation: Augmentation | None
+) -> None:
+    """The first image of each grade, at every stage on its way to the model."""
+    grades, rows = np.unique(images.labels, return_index=True)
+    stages = collections.defaultdict(list)
+    for row in rows:
+        crop = images.crops[row]
+        stages["crop"].append(crop.image)
+        if preprocessing.reference is not None:
+            stages["matched"].append(match_histogram(crop, preprocessing.reference).image)
+        for branch, view in enumerate(make_views(crop, preprocessing)):
+            stages[f"view{branch}"].append(view)
+        if augmentation is not None:
+            rng = np.random.default_rng(row)
+            stages["augmented"].append(make_views(crop, preprocessing, augmentation, rng)[-1])
+    _save_arrays(folder / "details" / "samples" / "stages.npz", {"grade": grades, **stages})
+
+
+def _labelled_predictions(evaluated: Evaluated) -> Predictions:
+    images = evaluated.images
+    patients = [example.patient for example in images.examples]
+    names = [example.image for example in images.examples]
+    return Predictions(
+        **vars(as_predictions(names, images.statuses, evaluated.inferred))
+        | {"label": images.labels, "patient": np.array(patients, TEXT) if any(patients) else None}
+    )
+
+
+def _figures(evaluated: Evaluated, table: Predictions, replicates: int) -> dict[str, Any]:
+    leaks = evaluated.images.leaks
+    rises = np.diff(evaluated.inferred.ranks, axis=1) > 0
+    figures = score_predictions(table, replicates) | {
+        "role": evaluated.role,
+        "out_of_order": int(rises.any(axis=1)[table.graded].sum()),
+        "leaks": dict(sorted(collections.Counter(filter(None, leaks)).items())),
+    }
+    clean = table.select(np.array([not leak for leak in leaks]))
+    if any(leaks) and clean.graded.any():
+        figures["leak_free"] = score_predictions(clean, replicates)
+    return figures
+
+
+def _save_details(path: Path, evaluated: Evaluated, table: Predictions) -> None:
+    images, inferred = evaluated.images, evaluated.inferred
+    error = np.where(table.graded, images.labels - table.grade, 0)
+    # The largest first, and of equal ones, missed disease before false alarms.
+    worst = np.lexsort((-error, -abs(error)))[: min(_WORST_ERRORS, np.count_nonzero(error))]
+    size = images.crops.size
+    arrays = {
+        "logits": inferred.logits,
+        "ranks": inferred.ranks,
+        "leak": np.array(images.leaks),
+        "worst_rows": worst,
+        "worst_crops": np.array([images.crops[row].image for row in worst], np.uint8).reshape(
+            -1, size, size, 3
+        ),
+    }
+    _save_arrays(path, arrays if inferred.gate is None else arrays | {"gate": inferred.gate})
+
+
+def _save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with written_whole(path) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **arrays)

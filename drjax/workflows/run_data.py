@@ -1,0 +1,125 @@
+"""A run's photographs: opened, cropped, split and checked for leaks."""
+
+import dataclasses
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float, Int
+from ml_collections import ConfigDict
+
+from drjax.data.cache import prepare
+from drjax.data.crops import Crops
+from drjax.data.examples import SPLITS, TRAIN, Example, LabelledSet, fingerprint
+from drjax.data.leaks import find_copies, find_leaks
+from drjax.data.predictions import OK
+from drjax.data.sets import GENERATED_SITES, generated_set, open_set
+from drjax.data.splits import split_examples
+from drjax.errors import UserError
+from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
+from drjax.workflows.saved_model import ImageSet, SavedModel
+
+SEEN_BEFORE = "seen by the starting model"
+_GENERATED_SIZE = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    """Where this machine keeps the data. Unlike the config, it is no part of a run's identity."""
+
+    data_dir: Path = Path("data")
+    images: Path | None = None  # the photographs of a label table
+    columns: Mapping[str, str] | None = None  # its unusual headers, by role
+
+
+@dataclasses.dataclass(frozen=True)
+class Images:
+    """Equally long columns."""
+
+    examples: list[Example]
+    crops: Crops
+    splits: list[str]
+    statuses: list[str]
+    leaks: list[str]  # why an image is not truly held out, or ""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @property
+    def labels(self) -> Int[np.ndarray, " n"]:
+        return np.array([example.label for example in self.examples], np.int32)
+
+    def select(self, rows: Iterable[int]) -> "Images":
+        rows = list(rows)
+        examples, splits, statuses, leaks = (
+            [column[row] for row in rows]  # type: ignore[index]
+            for column in (self.examples, self.splits, self.statuses, self.leaks)
+        )
+        return Images(examples, self.crops.select(rows), splits, statuses, leaks)
+
+    def usable(self, split: str) -> "Images":
+        states = zip(self.splits, self.statuses, strict=True)
+        return self.select(row for row, state in enumerate(states) if state == (split, OK))
+
+    def held_out(self) -> dict[str, "Images"]:
+        """Each set to evaluate, such as `aptos2019_validation`. Validation comes first."""
+        rows: dict[str, list[int]] = {}
+        for row in sorted(range(len(self)), key=lambda row: SPLITS.index(self.splits[row])):
+            if self.splits[row] != TRAIN:
+                rows.setdefault(f"{self.examples[row].dataset}_{self.splits[row]}", []).append(row)
+        return {name: self.select(members) for name, members in rows.items()}
+
+    def fingerprint(self) -> str:
+        dealt = zip(self.splits, self.statuses, strict=True)
+        content = fingerprint(self.examples, self.crops.digests)
+        return hashlib.sha256(f"{content}{list(dealt)}".encode()).hexdigest()
+
+
+def open_sets(data: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
+    """The labels of every set that the config names, by that name."""
+    sets = {}
+    for source in dict.fromkeys([*data.train, *data.validation, *data.test]):
+        if source in GENERATED_SITES:
+            site = GENERATED_SITES[source]
+            sets[source] = generated_set(source, data.generated_images, _GENERATED_SIZE, site)
+        elif Path(source).expanduser().is_file():
+            sets[source] = open_set(source, sources.data_dir, sources.images, sources.columns)
+        else:
+            sets[source] = open_set(source, sources.data_dir)
+    if sources.images and not any(Path(source).expanduser().is_file() for source in sets):
+        raise UserError("--images goes with a label table, and this run has none. Leave it out.")
+    return sets
+
+
+def assemble(
+    config: ConfigDict, sets: Mapping[str, LabelledSet], start: SavedModel | None = None
+) -> Images:
+    examples = [example for labelled in sets.values() for example in labelled.examples]
+    crops = prepare(examples, max(config.preprocessing.sizes))
+    copies, data = find_copies(crops), config.data
+    splits = split_examples(
+        examples,
+        copies,
+        **{split: [sets[source].name for source in data[split]] for split in SPLITS},
+        validation_share=data.validation_share,
+        test_share=data.test_share,
+        method=data.split,
+    )
+    leaks = find_leaks(examples, splits, copies)
+    if start is not None:
+        for row in np.flatnonzero(
+            start.trained_on.joined(start.tuned_on).holds(ImageSet.of(crops))
+        ):
+            if splits[row] != TRAIN:
+                leaks[row] = leaks[row] or SEEN_BEFORE
+    statuses = crops.statuses if data.quality_check else [OK] * len(crops)
+    return Images(examples, crops, splits, statuses, leaks)
+
+
+def histogram_reference(method: str, training: Crops) -> Float[np.ndarray, "3 256"] | None:
+    if method == "first":
+        return cumulative_histogram(training[0])
+    if method == "pooled":
+        return pooled_histogram(training[row] for row in range(len(training)))
+    return None

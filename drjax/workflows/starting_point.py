@@ -1,0 +1,49 @@
+"""The weights that a run starts from: ImageNet's, files, random ones or a saved model's."""
+
+import functools
+from pathlib import Path
+
+import jax
+from jaxtyping import PRNGKeyArray
+from ml_collections import ConfigDict
+
+from drjax.errors import UserError
+from drjax.model.grader import Architecture, Variables, init_grader
+from drjax.model.weights import load_backbone
+from drjax.workflows.run_config import recipe_of, views_of
+from drjax.workflows.saved_model import SavedModel, read_model
+
+
+def starting_model(config: ConfigDict) -> SavedModel | None:
+    """The saved model that `model.weights` names, if it names a folder."""
+    source = config.model.weights[0]
+    if source in ("imagenet", "random") or not Path(source).expanduser().is_dir():
+        return None
+    model = read_model(source)
+    ours = (
+        recipe_of(config).architecture,
+        views_of(config),
+        config.preprocessing.histogram != "none",
+    )
+    theirs = (
+        model.architecture,
+        model.preprocessing.views,
+        model.preprocessing.reference is not None,
+    )
+    for what, here, there in zip(("network", "views", "matching"), ours, theirs, strict=True):
+        if here != there:
+            raise UserError(
+                f"The model {source} does not fit this config: its {what} is {there}, not {here}. "
+                f"Use the config that trained it, {model.origin['name']}."
+            )
+    return model
+
+
+def first_variables(
+    architecture: Architecture, weights: tuple[str, ...], key: PRNGKeyArray
+) -> Variables:
+    backbones = None
+    if tuple(weights) != ("random",):
+        sources = weights * len(architecture.backbones) if len(weights) == 1 else weights
+        backbones = list(map(load_backbone, architecture.backbones, sources))
+    return jax.jit(functools.partial(init_grader, architecture))(key, backbones)

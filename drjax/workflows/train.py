@@ -1,0 +1,237 @@
+"""One run, from a config to a scored model in its folder. Running it again resumes it."""
+
+import collections
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax.experimental import multihost_utils
+from ml_collections import ConfigDict
+
+from drjax.data.examples import SPLITS, TRAIN, VALIDATION, LabelledSet
+from drjax.data.loader import evaluation_batches, training_batches
+from drjax.data.predictions import OK
+from drjax.data.sets import GENERATED_SITES
+from drjax.data.splits import write_splits
+from drjax.data.tables import write_table
+from drjax.errors import UserError
+from drjax.files import read_json, write_json
+from drjax.fundus.pipeline import Preprocessing
+from drjax.model.grader import Variables
+from drjax.stats.metrics import quadratic_kappa
+from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
+from drjax.training.devices import (
+    OverDevices,
+    check_batch_size,
+    explain_out_of_memory,
+    loader_workers,
+    replicate,
+)
+from drjax.training.inference import Inferred, compile_inference, infer_all
+from drjax.training.interruptions import Requests
+from drjax.training.loop import Loop, fit
+from drjax.training.monitor import Monitor
+from drjax.training.step import TrainState, init_state, train_step
+from drjax.workflows import run_folder
+from drjax.workflows.results import Evaluated, save_results, save_samples
+from drjax.workflows.run_config import augmentation_of, check_config, recipe_of, views_of
+from drjax.workflows.run_data import Images, Sources, assemble, histogram_reference, open_sets
+from drjax.workflows.saved_model import ImageSet, SavedModel, write_model
+from drjax.workflows.starting_point import first_variables, starting_model
+
+
+def train(
+    config: ConfigDict, seed: int, folder: Path, sources: Sources, name: str
+) -> dict[str, Any] | None:
+    """Trains, resumes or finds finished the run in `folder`.
+
+    Returns what metrics.json holds, on the first host. Ctrl-C saves, then raises as usual.
+    """
+    check_config(config)
+    check_batch_size(config.batch_size)
+    run_folder.check_same_run(folder, config, seed)
+    sets = open_sets(config.data, sources)
+    start = starting_model(config)
+    init_key, dropout_key = jax.random.split(jax.random.key(seed))
+    recipe = recipe_of(config)
+    variables = (
+        start.variables
+        if start
+        else first_variables(recipe.architecture, config.model.weights, init_key)
+    )
+
+    with run_folder.claimed(folder), explain_out_of_memory(config.batch_size):
+        images = assemble(config, sets, start)
+        run_folder.check_same_run(folder, config, seed, images.fingerprint())
+        if (folder / "metrics.json").exists():
+            _say(f"The run in {folder} is already finished.")
+            return read_json(folder / "metrics.json") if _writes() else None
+        _describe(sets, images)
+        run = _Run(config, seed, folder, name, images, start)
+        multihost_utils.sync_global_devices("every host has checked the folder")
+        if _writes():
+            if not (folder / "config.json").exists():
+                run_folder.write_record(folder, name, config, seed, images.fingerprint())
+            write_splits(folder / "splits.csv", images.examples, images.splits)
+        best, history = run.fit(init_state(recipe, variables, dropout_key))
+        return run.finish(best, history)
+
+
+class _Run:
+    def __init__(
+        self,
+        config: ConfigDict,
+        seed: int,
+        folder: Path,
+        name: str,
+        images: Images,
+        start: SavedModel | None,
+    ) -> None:
+        self.config, self.seed, self.folder, self.name = config, seed, folder, name
+        self.images, self.start, self.recipe = images, start, recipe_of(config)
+        self.training, self.validation = images.usable(TRAIN), images.usable(VALIDATION)
+        if len(self.training) < config.batch_size or len(set(self.validation.labels)) < 2:
+            raise UserError(
+                f"Too few usable images: {len(self.training)} for training, which needs a batch of "
+                f"{config.batch_size}, and {len(self.validation)} for validation, which needs two "
+                "different grades. Add images, or lower --config.batch_size."
+            )
+        if start:
+            self.preprocessing = start.preprocessing
+        else:
+            reference = histogram_reference(config.preprocessing.histogram, self.training.crops)
+            self.preprocessing = Preprocessing(views_of(config), reference)
+        self.inference = compile_inference(self.recipe.architecture, self.recipe.compute)
+        self.loading: dict[str, Any] = {
+            "batch_size": config.batch_size,
+            "host": jax.process_index(),
+            "hosts": jax.process_count(),
+            "workers": config.runtime.workers or loader_workers(),
+        }
+
+    def fit(self, state: TrainState) -> tuple[Variables, list[Epoch]]:
+        """The best epoch's variables, and every epoch's figures."""
+        config, steps_per_epoch = self.config, len(self.training) // self.config.batch_size
+        steps, progress = config.epochs * steps_per_epoch, Progress()
+        with Checkpoints(self.folder / "checkpoints") as checkpoints:
+            if checkpoints.latest_step is not None:
+                state, progress = checkpoints.restore(checkpoints.latest_step, like=state)
+                _say(f"Resuming {self.folder} from step {progress.step} of {steps}.")
+            profile_steps = config.runtime.profile_steps
+            with Monitor(self.folder / "tensorboard", progress.step, steps, profile_steps) as shown:
+                loop = Loop(
+                    step=OverDevices(functools.partial(train_step, self.recipe), donate=True),
+                    batches=self._batches,
+                    validate=self._validate,
+                    record=self._record,
+                    checkpoints=checkpoints,
+                    monitor=shown,
+                    requests=Requests(config.runtime.checkpoint_seconds),
+                    epochs=config.epochs,
+                    steps_per_epoch=steps_per_epoch,
+                )
+                try:
+                    history = fit(loop, state, progress)
+                except FloatingPointError as error:
+                    raise UserError(
+                        f"{error}, so the run stops. Its checkpoints are as they were. Try a lower "
+                        "--config.learning_rate, in another --workdir."
+                    ) from None
+            best, _ = checkpoints.restore(best_epoch(history)["step"], like=state)
+        return best.variables, history
+
+    def finish(self, variables: Variables, history: list[Epoch]) -> dict[str, Any] | None:
+        on_devices = replicate(variables)
+        model = self._model(variables, best_epoch(history)["epoch"])
+        evaluated = {
+            name: Evaluated(images, self._infer(on_devices, images), _role(images, model))
+            for name, images in self.images.held_out().items()
+        }
+        if not _writes():
+            return None
+        write_model(self.folder / "model", model)
+        save_samples(self.folder, self.training, self.preprocessing, augmentation_of(self.config))
+        metrics = model.origin | save_results(self.folder, evaluated, self.config.replicates)
+        write_json(self.folder / "metrics.json", metrics)  # last: it marks the run as finished
+        return metrics
+
+    def _model(self, variables: Variables, epoch: int) -> SavedModel:
+        seen = self.training.examples + self.validation.examples
+        sites = {example.dataset for example in seen}
+        trained_on, tuned_on = ImageSet.of(self.training.crops), ImageSet.of(self.validation.crops)
+        if self.start:
+            sites |= set(self.start.origin["sites"])
+            trained_on = trained_on.joined(self.start.trained_on)
+            tuned_on = tuned_on.joined(self.start.tuned_on)
+        origin = {
+            "name": self.name,
+            "seed": self.seed,
+            "epoch": epoch,
+            "sites": sorted(sites),
+            "synthetic": any(e.dataset in GENERATED_SITES for e in self.images.examples),
+        }
+        architecture = self.recipe.architecture
+        return SavedModel(architecture, self.preprocessing, variables, trained_on, tuned_on, origin)
+
+    def _batches(self, start_step: int, end_step: int) -> Any:
+        return training_batches(
+            self.training.crops,
+            self.training.labels,
+            self.preprocessing,
+            augmentation_of(self.config),
+            seed=self.seed,
+            start_step=start_step,
+            end_step=end_step,
+            **self.loading,
+        )
+
+    def _infer(self, variables: Variables, images: Images) -> Inferred:
+        batches = evaluation_batches(images.crops, self.preprocessing, **self.loading)
+        return infer_all(self.inference, variables, batches, len(images))
+
+    def _validate(self, variables: Variables) -> float:
+        grades = self._infer(variables, self.validation).grade
+        return float(quadratic_kappa(self.validation.labels, grades))
+
+    def _record(self, history: list[Epoch]) -> None:
+        if _writes():
+            columns = {key: [epoch[key] for epoch in history] for key in history[0]}
+            write_table(self.folder / "history.csv", columns)
+
+
+def _role(images: Images, model: SavedModel) -> str:
+    if images.splits[0] == VALIDATION:
+        return "tuning"
+    return "internal" if images.examples[0].dataset in model.origin["sites"] else "external"
+
+
+def _describe(sets: Mapping[str, LabelledSet], images: Images) -> None:
+    """Says where every image went, those left out included."""
+    names = (example.dataset for example in images.examples)
+    counts = collections.Counter(zip(names, images.splits, strict=True))
+    refused = collections.Counter(
+        example.dataset
+        for example, status in zip(images.examples, images.statuses, strict=True)
+        if status != OK
+    )
+    for found in sets.values():
+        parts = [f"{counts[found.name, s]:,} {s}" for s in SPLITS if counts[found.name, s]]
+        asides = {
+            "of these refused by the quality check": refused[found.name],
+            "more rows without a grade": len(found.ungraded),
+            "more files without a row": len(found.unlabelled),
+            "repeated rows counted once": len(found.repeated),
+        }
+        notes = [f"{count:,} {what}" for what, count in asides.items() if count]
+        _say(f"{found.name}: {'; '.join([', '.join(parts), *notes])}")
+
+
+def _writes() -> bool:
+    return jax.process_index() == 0
+
+
+def _say(message: str) -> None:
+    if _writes():
+        print(message, flush=True)
