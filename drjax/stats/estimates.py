@@ -11,7 +11,10 @@ from drjax.stats import metrics
 from drjax.stats.intervals import Interval, percentile_interval, wilson_bounds
 from drjax.stats.resampling import map_samples, resample_tables
 
-_tally_metrics = jax.jit(jax.vmap(metrics.tally_metrics))
+# Tallies are so small that optimising their code takes longer than running it.
+_tally_metrics = jax.jit(
+    jax.vmap(metrics.tally_metrics), compiler_options={"xla_backend_optimization_level": 0}
+)
 _ranking_auc = jax.jit(jax.vmap(metrics.ranking_auc))
 
 
@@ -31,8 +34,8 @@ def estimate_grading(
 ) -> dict[str, Estimate]:
     """Kappas, accuracy, `within_one`, sensitivity, specificity and per-grade figures.
 
-    The last are named as `precision_2`, `recall_2` and `f1_2` are for grade 2. `units` numbers the
-    independent patient or image of each row, as `number_units` does.
+    Those of grade 2, say, are `precision_2`, `recall_2` and `f1_2`. `units` numbers each row's
+    patient, as `number_units` does; `arange(n)` resamples images.
     """
     cells = np.ravel_multi_index((labels, grades, referred), metrics.TALLY_SHAPE)
     tallies = resample_tables(cells, metrics.TALLY_SHAPE, units, replicates, seed)
