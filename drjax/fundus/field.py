@@ -58,13 +58,14 @@ def masked(image: UInt8[np.ndarray, "size size 3"], mask: Bool[np.ndarray, "size
 def resize_crop(crop: Crop, size: int) -> Crop:
     if len(crop.mask) == size:
         return crop
-    mask = cv2.resize(crop.mask.view(np.uint8), (size, size), interpolation=cv2.INTER_NEAREST_EXACT)
-    return masked(resize(crop.image, size, size), mask.view(bool))
+    # Pixels that straddle the edge blend with black, and would draw a dark line around the field.
+    inside = resize(crop.mask * np.uint8(255), size, size) > 230
+    return masked(resize(crop.image, size, size), inside)
 
 
 def resize(
-    image: UInt8[np.ndarray, "h w 3"], width: int, height: int
-) -> UInt8[np.ndarray, "y x 3"]:
+    image: UInt8[np.ndarray, "h w *c"], width: int, height: int
+) -> UInt8[np.ndarray, "y x *c"]:
     """Averages along an axis that shrinks and interpolates along one that grows."""
     # INTER_AREA stops averaging as soon as either axis grows, hence two steps.
     shrunk = min(width, image.shape[1]), min(height, image.shape[0])

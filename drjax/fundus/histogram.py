@@ -28,11 +28,18 @@ def pooled_histogram(crops: Iterable[Crop]) -> Float[np.ndarray, "3 256"]:
 
 
 def match_histogram(crop: Crop, reference: Float[np.ndarray, "3 256"]) -> Crop:
-    """Moves each level to the level that has the same rank in `reference`."""
+    """Moves each level to the level that has the same rank in `reference`.
+
+    Pixels of one level share their middle rank. Given their top rank, as is more usual, a
+    saturated patch would jump to the reference's very brightest level and look like exudate.
+    """
+    own, wanted = _middle_ranks(cumulative_histogram(crop)), _middle_ranks(reference)
     table = np.empty((256, 1, 3), np.uint8)
-    for channel, (own, wanted) in enumerate(
-        zip(cumulative_histogram(crop), reference, strict=True)
-    ):
-        levels = np.flatnonzero(np.diff(wanted, prepend=0))
-        table[:, 0, channel] = np.rint(np.interp(own, wanted[levels], levels))
+    for channel in range(3):
+        levels = np.flatnonzero(np.diff(reference[channel], prepend=0))
+        table[:, 0, channel] = np.rint(np.interp(own[channel], wanted[channel, levels], levels))
     return masked(cv2.LUT(crop.image, table), crop.mask)
+
+
+def _middle_ranks(cumulative: Float[np.ndarray, "3 256"]) -> Float[np.ndarray, "3 256"]:
+    return cumulative - np.diff(cumulative, axis=1, prepend=0) / 2

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.stats
 import skimage.exposure
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,7 +21,7 @@ def flat(level, size=4):
 
 
 @given(st.integers(0, 10**6))
-def test_matching_agrees_with_scikit_image_on_the_field_alone(seed):
+def test_matching_pairs_equal_ranks_in_the_field_alone(seed):
     rng = np.random.default_rng(seed)
     source, target = (
         masked(
@@ -29,11 +30,36 @@ def test_matching_agrees_with_scikit_image_on_the_field_alone(seed):
         )
         for _ in range(2)
     )
-    pixels = (crop.image[crop.mask].astype(float) for crop in (source, target))
-    expected = skimage.exposure.match_histograms(*pixels, channel_axis=1)
     image, mask = match_histogram(source, cumulative_histogram(target))
-    np.testing.assert_allclose(image[mask], expected, rtol=0, atol=0.5 + 1e-9)
+    for channel in range(3):
+        own, wanted = source.image[mask, channel], np.sort(target.image[target.mask, channel])
+        ranks = ((scipy.stats.rankdata(x) - 0.5) / len(x) for x in (own, wanted))
+        expected = np.interp(*ranks, wanted)
+        np.testing.assert_allclose(image[mask, channel], expected, rtol=0, atol=0.5 + 1e-9)
     assert not image[~mask].any()
+
+
+def test_matching_agrees_with_scikit_image_where_no_pixels_tie():
+    rng = np.random.default_rng(0)
+    source, target = (
+        Crop(
+            np.stack([rng.permutation(256)[:100] for _ in range(3)], axis=1)
+            .astype(np.uint8)
+            .reshape(10, 10, 3),
+            np.ones((10, 10), bool),
+        )
+        for _ in range(2)
+    )
+    expected = skimage.exposure.match_histograms(source.image, target.image, channel_axis=2)
+    np.testing.assert_array_equal(
+        match_histogram(source, cumulative_histogram(target)).image, expected
+    )
+
+
+def test_resizing_leaves_no_dark_edge(crop):
+    image, mask = resize_crop(masked(flat(200, 224).image, crop.mask), 150)
+    assert image[mask].min() >= 180
+    assert mask.mean() == pytest.approx(crop.mask.mean(), abs=0.015)
 
 
 def test_matching_a_crop_to_itself_changes_nothing(crop):
