@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, UInt8
 from drjax.fundus.ellipse import Box
 from drjax.fundus.rim import Field, find_field
 
-# Part of every cache key. Raise it with any change to decoding or cropping that moves a pixel.
+# Part of every cache key. Raise it with any change to a crop, its quality status or its signature.
 CROP_VERSION = 3
 
 
