@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import cv2
+
 from drjax.cli.columns import add_column_flags, named_columns
 from drjax.data.sets import open_set
 from drjax.grades import GRADE_NAMES
@@ -25,6 +27,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
+    cv2.setNumThreads(1)  # images are spread over threads instead
     here = Path(flags.data)  # a folder named like a known set is that folder
     source = str(here.absolute()) if here.exists() else flags.data
     found = audit(open_set(source, flags.data_dir, flags.images, named_columns(flags)))

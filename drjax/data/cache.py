@@ -46,7 +46,7 @@ def prepare_readable(
     pool = ThreadPoolExecutor(cpu_count())  # hashing and OpenCV release the interpreter's lock
     try:
         with tqdm(
-            total=len(examples), desc="Preparing", unit="image", delay=1, disable=None
+            total=len(examples), desc="Preparing", unit="image", delay=1, mininterval=1
         ) as bar:
             store = _Store(size, pool, bar)
             for start in range(0, len(examples), SHARD_IMAGES):

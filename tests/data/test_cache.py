@@ -2,6 +2,7 @@ import dataclasses
 import hashlib
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -42,6 +43,10 @@ def decoded(monkeypatch):
     return paths
 
 
+def without_bar(stderr):
+    return re.sub(r"Preparing: .*", "", stderr).strip()
+
+
 def assert_crops_of(examples, crops):
     assert len(crops) == len(examples)
     for example, crop in zip(examples, crops, strict=True):
@@ -51,7 +56,8 @@ def assert_crops_of(examples, crops):
 
 def test_crops_are_lossless_in_order_and_made_quietly(examples, capfd):
     crops = prepare(examples, SIZE)
-    assert capfd.readouterr() == ("", "")
+    out, err = capfd.readouterr()
+    assert (out, without_bar(err)) == ("", "")
     assert_crops_of(examples, crops)
     assert crops.digests == [hashlib.sha256(e.path.read_bytes()).hexdigest() for e in examples]
     assert crops.statuses == [quality_status(crop) for crop in crops]
@@ -137,8 +143,12 @@ cache.prepare(sets.open_set(sys.argv[1], pathlib.Path()).examples, int(sys.argv[
 
 def test_a_killed_preparation_resumes_and_tidies_up(examples, decoded, tmp_path):
     command = [sys.executable, "-c", KILLED_IN_SECOND_SHARD, tmp_path / "set/labels.csv", str(SIZE)]
-    killed = subprocess.run(command, capture_output=True)
-    assert (killed.returncode, killed.stdout, killed.stderr) == (-signal.SIGKILL, b"", b"")
+    killed = subprocess.run(command, capture_output=True, text=True)
+    assert (killed.returncode, killed.stdout, without_bar(killed.stderr)) == (
+        -signal.SIGKILL,
+        "",
+        "",
+    )
     assert list(cache_dir().rglob("*.draft"))
     assert_crops_of(examples, prepare(examples, SIZE))
     assert sorted(decoded) == sorted(example.path for example in examples[4:])
