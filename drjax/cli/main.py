@@ -14,8 +14,11 @@ from drjax.errors import UserError
 
 COMMANDS = {
     "train": "train a model, or resume its run",
+    "predict": "grade photographs with a saved model",
+    "evaluate": "score a saved model on a labelled set, with the full report",
     "audit": "count a labelled set's grades, and find bad files, copies and leaks",
     "score": "kappa, sensitivity and more, with intervals, for a predictions table",
+    "report": "make the page of a run, an evaluation or a study again",
 }
 
 

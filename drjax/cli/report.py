@@ -1,0 +1,24 @@
+"""`drjax report FOLDER`"""
+
+import argparse
+from pathlib import Path
+
+from drjax.workflows.report import write_report
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="the folder of a run, an evaluation or a study")
+    parser.add_argument(
+        "--shareable", action="store_true", help="leave out photographs and file names"
+    )
+    parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE.html",
+        help="write only this file; default: FOLDER/report.html, or report_shareable.html",
+    )
+
+
+def run(flags: argparse.Namespace) -> None:
+    path = write_report(flags.folder, shareable=flags.shareable, output=flags.output)
+    print(f"The report is in {path}")

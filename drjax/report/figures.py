@@ -1,0 +1,111 @@
+"""The reports' figures. Each function draws on the axes that `svg` gives it."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from drjax.grades import NUM_GRADES
+from drjax.stats.curves import reliability_bins, roc_curve
+from drjax.stats.intervals import wilson_bounds
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Series = Float[np.ndarray, " n"]
+
+INK, GREY, BLUE, RUST, GREEN = "#22282e", "#8a939c", "#1f5f8b", "#b4531f", "#cfe5d6"
+_STYLE = {
+    "font.size": 9,
+    "font.sans-serif": ["Liberation Sans", "Arial", "Helvetica", "DejaVu Sans"],
+    "svg.fonttype": "none",  # text stays text, to edit and to search
+    "svg.hashsalt": "drjax",  # the same results give the same bytes
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
+}
+_MARGINS = (0.62, 0.48, 0.12, 0.12)  # inches: left, bottom, right, top
+
+
+def svg(draw: Callable[..., None], *values: Any, size: tuple[float, float] = (3.5, 3.2)) -> bytes:
+    from matplotlib import style  # slow to import, and most commands draw nothing
+    from matplotlib.figure import Figure
+
+    (width, height), (left, bottom, right, top) = size, _MARGINS
+    with style.context(_STYLE, after_reset=True):
+        figure, encoded = Figure(size), io.BytesIO()
+        figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+        draw(figure.add_subplot(), *values)
+        figure.savefig(encoded, format="svg", metadata={"Date": None})
+    return encoded.getvalue()
+
+
+def trajectory(axes: Axes, curves: Mapping[str, Series], title: str, kept: int) -> None:
+    for (name, values), colour in zip(curves.items(), (GREY, BLUE), strict=False):
+        axes.plot(np.arange(len(values)) + 1, values, "o-", color=colour, label=name)
+    axes.axvline(kept, color=RUST, linestyle=":", label=f"Kept: epoch {kept}")
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    axes.set(xlabel="Epoch", ylabel=title)
+    axes.legend()
+
+
+def confusion(axes: Axes, counts: Sequence[Sequence[int]]) -> None:
+    shares = np.array(counts) / np.maximum(np.sum(counts, axis=1, keepdims=True), 1)
+    grades = np.arange(NUM_GRADES)
+    axes.pcolormesh(grades, grades, shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
+    for (label, grade), count in np.ndenumerate(counts):
+        colour = "white" if shares[label, grade] > 0.55 else INK if count else GREY
+        axes.text(grade, label, f"{count:,}", ha="center", va="center", color=colour)
+    axes.set(xlabel="Model's grade", ylabel="Label", xticks=grades, yticks=grades)
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def roc(
+    axes: Axes, diseased: Bool[np.ndarray, " n"], scores: Series, figures: Mapping[str, Any]
+) -> None:
+    curve, target = roc_curve(diseased, scores), figures["benchmark"]
+    found, cleared = figures["sensitivity"], figures["specificity"]
+    edges = [0, 1 - target["specificity"]]
+    axes.fill_between(edges, target["sensitivity"], 1, color=GREEN, label="Benchmark")
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
+    axes.plot(np.asarray(curve.false_positive_rate), np.asarray(curve.sensitivity), color=BLUE)
+    x, y = 1 - cleared["value"], found["value"]
+    axes.plot(x, y, "o", color=RUST, label="Operating point")
+    if None not in (found["low"], cleared["low"]):
+        axes.plot([x, x], [found["low"], found["high"]], color=RUST, linewidth=1)
+        axes.plot([1 - cleared["low"], 1 - cleared["high"]], [y, y], color=RUST, linewidth=1)
+    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    axes.legend(loc="lower right")
+
+
+def reliability(axes: Axes, diseased: Bool[np.ndarray, " n"], scores: Series) -> None:
+    bins = np.array(reliability_bins(diseased, scores))
+    predicted, observed, counts = bins[:, bins[2] > 0]
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
+    for x, y, count in zip(predicted, observed, counts.astype(int), strict=True):
+        axes.plot([x, x], wilson_bounds(y, count), color=BLUE, linewidth=1, alpha=0.5)
+        axes.text(x, 1.05, f"{count:,}", ha="center", color=GREY, fontsize=7)
+    axes.plot(predicted, observed, "o", color=BLUE)
+    axes.set(xlabel="Predicted chance of referable disease", ylabel="Observed share")
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.02, 1.1))
+
+
+def gate_by_grade(axes: Axes, labels: Int[np.ndarray, " n"], gate: Series) -> None:
+    axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
+    for grade in np.unique(labels):
+        low, first, median, third, high = np.percentile(gate[labels == grade], [5, 25, 50, 75, 95])
+        axes.plot([grade, grade], [low, high], color=BLUE, linewidth=1)
+        axes.plot([grade, grade], [first, third], color=BLUE, linewidth=7, solid_capstyle="butt")
+        axes.plot(grade, median, "o", color="white", markeredgecolor=BLUE)
+    axes.set(xlabel="Label", ylabel="Share taken from the first branch")
+    axes.set(xticks=range(NUM_GRADES), xlim=(-0.5, NUM_GRADES - 0.5))

@@ -1,0 +1,24 @@
+"""What a page records of how its figures were made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from drjax.config import flatten
+from drjax.data.known_sets import KNOWN_SETS
+from drjax.data.sets import GENERATED_SITES
+
+_MAY_BE_PATHS = ("data.train", "data.validation", "data.test", "model.weights")
+_PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random"}
+
+
+def settings(tree: Mapping[str, Any], shareable: bool) -> dict[str, str]:
+    """Dotted keys and their values as text. A page for sharing gives no path."""
+
+    def shown(key: str, item: Any) -> str:
+        is_path = item not in _PUBLIC if key in _MAY_BE_PATHS else "/" in str(item)
+        return "(left out)" if shareable and is_path else str(item)
+
+    return {
+        key: ", ".join(shown(key, item) for item in (value if type(value) is tuple else [value]))
+        for key, value in flatten(tree).items()
+    }

@@ -1,0 +1,118 @@
+"""The page of one scored model: a training run, or an evaluation."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drjax.data.examples import SPLITS
+from drjax.data.predictions import Predictions
+from drjax.grades import REFERABLE_GRADE
+from drjax.report import figures
+from drjax.report.page import write_page
+from drjax.report.paper import SplitRow, grade_counts, published_figures
+from drjax.report.provenance import settings
+
+Arrays = Mapping[str, np.ndarray]
+
+_VIEW_TITLES = {"graham": "Graham view", "clahe": "CLAHE view", "plain": "Plain view"}
+_LISTED_REFUSALS = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedResults:
+    """What a folder holds. An evaluation has no history."""
+
+    record: Mapping[str, Any]  # config.json
+    metrics: Mapping[str, Any]
+    splits: Sequence[SplitRow]
+    predictions: Mapping[str, Predictions]  # by set
+    details: Mapping[str, Arrays]  # by set
+    history: Arrays
+    samples: Arrays
+
+
+def run_figures(saved: SavedResults) -> dict[str, bytes]:
+    """Each SVG by its file's stem. A figure that would be undefined is absent."""
+    drawn = {}
+    if history := saved.history:
+        kappas = {"Training": history["train_qwk"], "Validation": history["validation_qwk"]}
+        for name, curves, title in (
+            ("loss", {"Training": history["loss"]}, "Loss"),
+            ("kappa", kappas, "Quadratic kappa"),
+        ):
+            drawn[name] = figures.svg(figures.trajectory, curves, title, saved.metrics["epoch"])
+    for name, scores in saved.metrics["sets"].items():
+        table = saved.predictions[name]
+        graded = table.select(table.graded)
+        if not len(graded):
+            continue
+        labels = np.asarray(graded.label)
+        risks = labels >= REFERABLE_GRADE, graded.p_referable
+        drawn[f"confusion_{name}"] = figures.svg(figures.confusion, scores["confusion"])
+        drawn[f"reliability_{name}"] = figures.svg(figures.reliability, *risks)
+        if scores["auc"]["value"] is not None:
+            drawn[f"roc_{name}"] = figures.svg(figures.roc, *risks, scores)
+        if "gate" in saved.details[name]:
+            gate = saved.details[name]["gate"][table.graded]
+            drawn[f"gate_{name}"] = figures.svg(figures.gate_by_grade, labels, gate)
+    return drawn
+
+
+def write_run_page(
+    path: Path, saved: SavedResults, drawn: Mapping[str, bytes], shareable: bool
+) -> None:
+    record, config = saved.record, saved.record.get("config")
+    counts = grade_counts(saved.splits)
+    private = [] if shareable else list(saved.predictions)
+    write_page(
+        path,
+        "run.html",
+        metrics=saved.metrics,
+        trained=config is not None,
+        shareable=shareable,
+        drawn=drawn,
+        gated=any("gate" in details for details in saved.details.values()),
+        splits=sorted(counts.items(), key=lambda item: SPLITS.index(item[0][1])),
+        published=published_figures(config, saved.splits) if config else {},
+        record=settings(
+            {k: v for k, v in record.items() if k not in ("config", "format")}, shareable
+        ),
+        config=settings(config or {}, shareable),
+        # A page for sharing is never handed a photograph or a file's name.
+        samples={} if shareable else _stages(saved),
+        worst={name: _worst(saved.predictions[name], saved.details[name]) for name in private},
+        refused={name: _refused(saved.predictions[name]) for name in private},
+    )
+
+
+def _stages(saved: SavedResults) -> dict[str, Any]:
+    if config := saved.record.get("config"):
+        views = zip(config["preprocessing"]["views"], config["preprocessing"]["sizes"], strict=True)
+    else:
+        views = saved.record["model"]["views"]
+    titles = {"crop": "Field crop", "matched": "Histogram matched"}
+    titles |= {
+        f"view{i}": f"{_VIEW_TITLES[name]}, {size} px" for i, (name, size) in enumerate(views)
+    }
+    titles["augmented"] = "Last view, augmented"
+    stages = [(title, saved.samples[key]) for key, title in titles.items() if key in saved.samples]
+    return {"grades": saved.samples["grade"].tolist(), "stages": stages}
+
+
+def _worst(table: Predictions, details: Arrays) -> list[dict[str, Any]]:
+    errors = table.select(details["worst_rows"])
+    return [{"crop": crop, **_row(errors, row)} for row, crop in enumerate(details["worst_crops"])]
+
+
+def _refused(table: Predictions) -> list[dict[str, Any]]:
+    """The most diseased first."""
+    refused = table.select(~table.graded)
+    order = np.argsort(-np.asarray(refused.label), kind="stable")
+    return [_row(refused, row) for row in order[:_LISTED_REFUSALS]]
+
+
+def _row(table: Predictions, row: int) -> dict[str, Any]:
+    return {name: column[row] for name, column in vars(table).items() if column is not None}
