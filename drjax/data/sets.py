@@ -12,7 +12,7 @@ from drjax.data.examples import Example, LabelledSet
 from drjax.data.image_ids import files_below
 from drjax.data.known_sets import KNOWN_SETS
 from drjax.data.label_rows import SPLIT_WORDS, join_rows, read_label_rows
-from drjax.data.tables import _grade
+from drjax.data.tables import parse_grade
 from drjax.errors import UserError
 from drjax.files import cache_dir
 from drjax.fundus.decode import is_photograph
@@ -110,7 +110,7 @@ def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
         split = SPLIT_WORDS.get(parents[0].casefold(), "") if parents else ""
         try:
             word = parents[1 if split else 0]
-            grade = _grade(re.sub(r"(?i)^(grade|class|level|dr)[ _-]?(?=\d)", "", word), False)
+            grade = parse_grade(re.sub(r"(?i)^(grade|class|level|dr)[ _-]?(?=\d)", "", word), False)
         except (IndexError, ValueError):
             unlabelled.append(image)
             continue

@@ -61,7 +61,7 @@ class Table:
         numbered = any(cell[:1].isdigit() for cell in cells)
         return self._parse(
             role,
-            functools.cache(functools.partial(_grade, numbered=numbered)),
+            functools.cache(functools.partial(parse_grade, numbered=numbered)),
             f"a grade. Use 0 to 4 or {', '.join(GRADE_NAMES)}, or leave the cell empty",
         )
 
@@ -152,7 +152,7 @@ def _number(cell: str) -> float:
     return number / 100 if cell.endswith("%") else number
 
 
-def _grade(cell: str, numbered: bool) -> int | None:
+def parse_grade(cell: str, numbered: bool) -> int | None:
     name = plain(cell)
     if name in UNGRADABLE:
         return None

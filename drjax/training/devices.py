@@ -31,6 +31,15 @@ def loader_workers() -> int:
     return max(1, cpu_count() // 8 if jax.default_backend() == "cpu" else cpu_count() - 1)
 
 
+def calls_ahead() -> int:
+    """How many calls may be queued before the host reads a result.
+
+    With a queue, an accelerator never waits for the host, and the next batches travel to it while
+    it works. On a CPU each queued call would hold its own gigabytes of scratch, so calls block.
+    """
+    return 0 if jax.default_backend() == "cpu" else 3
+
+
 def _sharding(*axes: str) -> NamedSharding:
     devices = sorted(jax.devices(), key=lambda device: device.process_index)  # pmap's order
     return NamedSharding(Mesh(devices, (AXIS,)), PartitionSpec(*axes))
@@ -54,7 +63,7 @@ class OverDevices:
     """`function(shared, batch)`, pmapped over `AXIS` and compiled at its first call.
 
     `shared` comes from `replicate`, and `batch` is this host's rows as NumPy arrays. The function
-    must return the same on every device. Calls return at once, before the devices are done.
+    must return the same on every device. See `calls_ahead` for when a call returns.
     """
 
     def __init__(self, function: Callable[[PyTree, PyTree], PyTree], donate: bool = False) -> None:
@@ -70,7 +79,11 @@ class OverDevices:
             # Compiled by hand, because pmap itself takes no compiler options.
             self._compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
             _check_host_memory(self._compiled)
-        return self._compiled(shared, jax.make_array_from_process_local_data(self._rows, batch))
+        return self._launch(shared, batch)
+
+    def _launch(self, shared: PyTree, batch: PyTree) -> PyTree:
+        outputs = self._compiled(shared, jax.make_array_from_process_local_data(self._rows, batch))
+        return outputs if calls_ahead() else jax.block_until_ready(outputs)
 
 
 def _check_host_memory(compiled: jax.stages.Compiled) -> None:

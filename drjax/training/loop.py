@@ -13,44 +13,45 @@ import numpy as np
 from drjax.model.grader import Variables
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress
-from drjax.training.devices import OverDevices, replicate
+from drjax.training.devices import OverDevices, calls_ahead, replicate
 from drjax.training.monitor import Monitor
 from drjax.training.interruptions import Request, Requests
 from drjax.training.step import Batch, Summary, TrainState
-
-# A step's summary is read this many steps later. The devices then never wait for the host, and
-# the next batch is on its way to them while they work.
-_STEPS_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
     step: OverDevices  # `train_step`
     batches: Callable[[int, int], Generator[Batch, None, None]]  # from one step up to another
-    validate: Callable[[Variables], float]  # QWK
-    record: Callable[[list[Epoch]], None]  # given the history as each epoch ends
     checkpoints: Checkpoints
     monitor: Monitor
     requests: Requests
-    epochs: int
-    steps_per_epoch: int
 
 
-def fit(loop: Loop, state: TrainState, progress: Progress) -> list[Epoch]:
+def fit(
+    loop: Loop,
+    state: TrainState,
+    progress: Progress,
+    *,
+    epochs: int,
+    steps_per_epoch: int,
+    validate: Callable[[Variables], float],  # gives QWK
+    record: Callable[[list[Epoch]], None],  # takes the history as each epoch ends
+) -> list[Epoch]:
     """Trains on from `progress`, and returns every epoch's figures.
 
     Raises FloatingPointError on a non-finite loss, and KeyboardInterrupt once a stop is saved.
     """
     state = replicate(state)
-    for number in range(len(progress.history) + 1, loop.epochs + 1):
-        end = number * loop.steps_per_epoch
+    for number in range(len(progress.history) + 1, epochs + 1):
+        end = number * steps_per_epoch
         if progress.step < end:
             with loop.requests.signals_held():
                 state = train_until(loop, state, progress, end)
         # The state was saved first, so a stop in a long validation loses nothing.
-        epoch = _figures(progress, number, loop.steps_per_epoch, loop.validate(state.variables))
+        epoch = _figures(progress, number, steps_per_epoch, validate(state.variables))
         progress = Progress(progress.step, [*progress.history, epoch])
-        loop.record(progress.history)
+        record(progress.history)
         loop.monitor.epoch(epoch)
     return progress.history
 
@@ -77,7 +78,7 @@ def train_until(loop: Loop, state: TrainState, progress: Progress, end: int) -> 
             ours = np.full(len(batch["label"]), loop.requests.current, np.int32)
             state, summary = loop.step(state, {**batch, "request": ours})
             running.append(summary)
-            request = catch_up(leave=_STEPS_AHEAD)
+            request = catch_up(leave=calls_ahead())
             if request or step == end:
                 request = max(request, catch_up(leave=0))
                 loop.checkpoints.save(state, progress)

@@ -35,6 +35,7 @@ from drjax.training.loop import Loop, fit
 from drjax.training.monitor import Monitor
 from drjax.training.step import TrainState, init_state, train_step
 from drjax.workflows import run_folder
+from drjax.workflows.report import REPORT, write_report
 from drjax.workflows.results import Evaluated, save_results, save_samples
 from drjax.workflows.run_config import augmentation_of, check_config, recipe_of, views_of
 from drjax.workflows.run_data import Images, Sources, assemble, histogram_reference, open_sets
@@ -67,6 +68,8 @@ def train(
         run_folder.check_same_run(folder, config, seed, images.fingerprint())
         if (folder / "metrics.json").exists():
             _say(f"The run in {folder} is already finished.")
+            if _writes() and not (folder / REPORT).exists():
+                write_report(folder)
             return read_json(folder / "metrics.json") if _writes() else None
         _describe(sets, images)
         run = _Run(config, seed, folder, name, images, start)
@@ -124,16 +127,20 @@ class _Run:
                 loop = Loop(
                     step=OverDevices(functools.partial(train_step, self.recipe), donate=True),
                     batches=self._batches,
-                    validate=self._validate,
-                    record=self._record,
                     checkpoints=checkpoints,
                     monitor=shown,
                     requests=Requests(config.runtime.checkpoint_seconds),
-                    epochs=config.epochs,
-                    steps_per_epoch=steps_per_epoch,
                 )
                 try:
-                    history = fit(loop, state, progress)
+                    history = fit(
+                        loop,
+                        state,
+                        progress,
+                        epochs=config.epochs,
+                        steps_per_epoch=steps_per_epoch,
+                        validate=self._validate,
+                        record=self._record,
+                    )
                 except FloatingPointError as error:
                     raise UserError(
                         f"{error}, so the run stops. Its checkpoints are as they were. Try a lower "
@@ -154,7 +161,8 @@ class _Run:
         write_model(self.folder / "model", model)
         save_samples(self.folder, self.training, self.preprocessing, augmentation_of(self.config))
         metrics = model.origin | save_results(self.folder, evaluated, self.config.replicates)
-        write_json(self.folder / "metrics.json", metrics)  # last: it marks the run as finished
+        write_json(self.folder / "metrics.json", metrics)  # it marks the run as finished
+        write_report(self.folder)
         return metrics
 
     def _model(self, variables: Variables, epoch: int) -> SavedModel:
