@@ -97,11 +97,12 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
             hint = f"Did you mean {alike[0]}?" if alike else f"Its keys: {', '.join(defaults)}."
             raise UserError(f"The config has no key {key}. {hint}")
         try:
-            config[key] = _parse(text, like=defaults[key]) if isinstance(text, str) else text
+            value = _parse(text, like=defaults[key]) if isinstance(text, str) else text
         except (ValueError, KeyError):
             raise UserError(
                 f"--config.{key}={text} is of the wrong kind. Its default is {defaults[key]!r}."
             ) from None
+        config.update_from_flattened_dict({key: value})
     return config
 
 
