@@ -14,6 +14,7 @@ from drjax.errors import UserError
 
 COMMANDS = {
     "train": "train a model, or resume its run",
+    "study": "train configs by seeds, and compare them",
     "predict": "grade photographs with a saved model",
     "evaluate": "score a saved model on a labelled set, with the full report",
     "audit": "count a labelled set's grades, and find bad files, copies and leaks",

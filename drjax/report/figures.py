@@ -32,17 +32,22 @@ _STYLE = {
     "lines.markersize": 4,
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
 }
-_MARGINS = (0.62, 0.48, 0.12, 0.12)  # inches: left, bottom, right, top
 
 
-def svg(draw: Callable[..., None], *values: Any, size: tuple[float, float] = (3.5, 3.2)) -> bytes:
+def svg(
+    draw: Callable[..., None],
+    *values: Any,
+    size: tuple[float, float] = (3.5, 3.2),
+    left: float = 0.7,
+) -> bytes:
+    """`size` and the `left` margin are in inches. Fixed margins are quicker than measured ones."""
     from matplotlib import style  # slow to import, and most commands draw nothing
     from matplotlib.figure import Figure
 
-    (width, height), (left, bottom, right, top) = size, _MARGINS
+    width, height = size
     with style.context(_STYLE, after_reset=True):
         figure, encoded = Figure(size), io.BytesIO()
-        figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+        figure.subplots_adjust(left / width, 0.48 / height, 1 - 0.2 / width, 1 - 0.1 / height)
         draw(figure.add_subplot(), *values)
         figure.savefig(encoded, format="svg", metadata={"Date": None})
     return encoded.getvalue()
@@ -109,3 +114,42 @@ def gate_by_grade(axes: Axes, labels: Int[np.ndarray, " n"], gate: Series) -> No
         axes.plot(grade, median, "o", color="white", markeredgecolor=BLUE)
     axes.set(xlabel="Label", ylabel="Share taken from the first branch")
     axes.set(xticks=range(NUM_GRADES), xlim=(-0.5, NUM_GRADES - 0.5))
+
+
+def seed_curves(axes: Axes, curves: Sequence[tuple[Series, int]]) -> None:
+    """Each seed's validation kappa, with its kept epoch."""
+    for values, kept in curves:
+        axes.plot(np.arange(len(values)) + 1, values, color=BLUE, linewidth=1, alpha=0.7)
+        axes.plot(kept, values[kept - 1], "o", color=RUST)
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    axes.set(xlabel="Epoch", ylabel="Validation kappa")
+
+
+def named_rows(draw: Callable[[Axes, list[Series]], None], rows: Mapping[str, Series]) -> bytes:
+    """A figure with a line for each name, the first on top."""
+
+    def named(axes: Axes) -> None:
+        draw(axes, list(rows.values()))
+        axes.set(yticks=[], ylim=(len(rows) - 0.6, -0.75))
+        axes.spines["left"].set_visible(False)
+        axes.locator_params("x", nbins=5)
+        for line, name in enumerate(rows):
+            axes.axhline(line, color=GREY, linewidth=0.4, zorder=0)
+            axes.text(0, line - 0.2, name, transform=axes.get_yaxis_transform())
+
+    return svg(named, size=(4.2, 0.75 + 0.42 * len(rows)), left=0.2)
+
+
+def seed_values(axes: Axes, rows: Sequence[Series]) -> None:
+    for line, values in enumerate(rows):
+        axes.plot(values, np.full(len(values), line), "o", color=BLUE, alpha=0.6, markersize=5)
+        axes.plot(values.mean(), line, "|", color=RUST, markersize=10, markeredgewidth=1.5)
+    axes.set_xlabel("Quadratic kappa: each seed, and their mean")
+
+
+def differences(axes: Axes, rows: Sequence[Series]) -> None:
+    axes.axvline(0, color=GREY, linestyle=":", linewidth=1)
+    for line, (low, value, high) in enumerate(rows):
+        axes.plot([low, high], [line, line], color=BLUE)
+        axes.plot(value, line, "o", color=BLUE, markersize=5)
+    axes.set_xlabel("Difference in kappa, with its 95% interval")

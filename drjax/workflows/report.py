@@ -12,13 +12,16 @@ from drjax.errors import UserError
 from drjax.files import read_json, written_whole
 from drjax.report.paper import SplitRow
 from drjax.report.run_page import SavedResults, run_figures, write_run_page
+from drjax.report.study_page import study_figures, write_study_page
+from drjax.report.study_tables import Study
 from drjax.workflows.run_folder import read_record
 
 REPORT, SHAREABLE_REPORT = "report.html", "report_shareable.html"
+STUDY = "study.json"
 
 
 def write_report(folder: Path, *, shareable: bool = False, output: Path | None = None) -> Path:
-    """Writes the page of a run or an evaluation, and returns its path.
+    """Writes the page of a run, an evaluation or a study, and returns its path.
 
     A `shareable` page holds no photograph and no file's name. Given an `output`, nothing is written
     in `folder`.
@@ -26,11 +29,16 @@ def write_report(folder: Path, *, shareable: bool = False, output: Path | None =
     if output is not None and output.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{output} is no name for a page. Give a file name that ends in .html.")
     path = output or folder / (SHAREABLE_REPORT if shareable else REPORT)
-    saved = _read_results(folder)
-    drawn = run_figures(saved)
+    if (folder / STUDY).exists():
+        study = _read_study(folder)
+        drawn = study_figures(study)
+        write_study_page(path, study, drawn, shareable, linked=not (shareable or output))
+    else:
+        saved = _read_results(folder)
+        drawn = run_figures(saved)
+        write_run_page(path, saved, drawn, shareable)
     if output is None:
         _save_figures(folder / "figures", drawn)
-    write_run_page(path, saved, drawn, shareable)
     return path
 
 
@@ -44,6 +52,15 @@ def read_splits(folder: Path) -> list[SplitRow]:
     roles = SplitRow._fields
     table = read_table(folder / "splits.csv", roles, columns={role: role for role in roles})
     return list(map(SplitRow, *map(table.text, roles[:-1]), table.grades("label")))
+
+
+def _read_study(folder: Path) -> Study:
+    try:
+        return read_json(folder / STUDY)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"{folder / STUDY} cannot be read: {error}. `drjax study --tables_only` makes it again."
+        ) from None
 
 
 def _read_results(folder: Path) -> SavedResults:

@@ -1,0 +1,71 @@
+"""Trains a study's cell in a process of its own.
+
+The process's end frees all its memory, on the device too, and a crash takes only that run with it.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
+
+from absl import flags, logging
+
+from drjax.errors import UserError
+from drjax.process import tune_process
+from drjax.workflows.run_data import Sources
+from drjax.workflows.study import Cell
+
+
+def train_apart(cell: Cell, sources: Sources) -> str | None:
+    """Returns why the run failed, if it did. Ctrl-C lets the run save, then raises as usual."""
+    context = multiprocessing.get_context("spawn")  # JAX's threads do not survive a fork
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_train, args=(cell, sources, sender))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        return _cause_of_death(process.exitcode or 0)
+    except KeyboardInterrupt:
+        process.terminate()
+        raise
+    finally:
+        process.join()
+        receiver.close()
+
+
+def _cause_of_death(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "Its process was killed, which often means that the machine ran out of memory."
+    return f"Its process ended with status {status}."
+
+
+def _train(cell: Cell, sources: Sources, outcome: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on, as SIGTERM
+    threading.Thread(target=_end_with_the_study, daemon=True).start()
+    tune_process()
+    from drjax.workflows.train import train  # slow to import, and only this process trains
+
+    flags.FLAGS.mark_as_parsed()  # grain and Orbax read absl's flags
+    logging.set_verbosity(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        train(cell.config(), cell.seed, cell.folder, sources, cell.name)
+        outcome.send(None)
+    except UserError as error:
+        outcome.send(str(error))
+    except KeyboardInterrupt:
+        outcome.send("It was stopped, with all training saved.")
+    except Exception as error:
+        outcome.send(f"{type(error).__name__}: {error}")
+        raise  # for its traceback
+
+
+def _end_with_the_study() -> None:
+    """A run that outlived a killed study would keep its folder locked against the next one."""
+    if study := multiprocessing.parent_process():
+        study.join()
+        os._exit(1)
