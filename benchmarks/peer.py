@@ -1,4 +1,4 @@
-"""The paper's model in PyTorch and timm: the peer in benchmarks, and the source of golden values."""
+"""The paper's model in PyTorch and timm: the benchmarks' peer, and the golden values' source."""
 
 import timm
 import torch

@@ -6,7 +6,7 @@ import jax
 from drjax.allocator import keep_freed_memory
 from drjax.files import cache_dir
 
-HOST_TIMEOUT_SECONDS = 60
+HOST_TIMEOUT_SECONDS = 30
 
 
 def tune_process() -> None:

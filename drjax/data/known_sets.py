@@ -1,6 +1,5 @@
 """The public sets, each as its publisher's archive unpacks."""
 
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -53,17 +52,10 @@ def _messidor2(root: Path) -> Iterator[LabelRow]:
     def stem(name: str) -> str:
         return name.partition(".")[0].upper()
 
-    patients = {}
-    if (pairing := root / "messidor-2.csv").is_file():
-        pairs = read_table(pairing, ("left", "right"))
-        for left, right in zip(pairs.text("left"), pairs.text("right"), strict=True):
-            patients[stem(left)] = patients[stem(right)] = stem(left)
-    else:
-        print(
-            f"Warning: {pairing} is missing, so Messidor-2's patients are unknown and a split can "
-            "part a patient's eyes unseen. ADCIS offers the file beside the images.",
-            file=sys.stderr,
-        )
+    # Required: without the pairs, a leak between a patient's eyes would pass unseen.
+    patients, pairs = {}, read_table(root / "messidor-2.csv", ("left", "right"))
+    for left, right in zip(pairs.text("left"), pairs.text("right"), strict=True):
+        patients[stem(left)] = patients[stem(right)] = stem(left)
     for row in read_label_rows(root / "messidor_data.csv"):
         yield row._replace(patient=patients.get(stem(row.image_id), ""))
 
@@ -138,7 +130,7 @@ KNOWN_SETS = {
         "and https://www.kaggle.com/datasets/google-brain/messidor2-dr-grades (grades)",
         (),
         "IMAGES",
-        ("messidor_data.csv", "IMAGES/"),
+        ("messidor_data.csv", "messidor-2.csv", "IMAGES/"),
         _messidor2,
     ),
     "idrid": KnownSet(

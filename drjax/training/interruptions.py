@@ -34,7 +34,7 @@ class Requests:
 
     @contextlib.contextmanager
     def signals_held(self) -> Iterator[None]:
-        """Turns Ctrl-C and SIGTERM into a request, and into KeyboardInterrupt at the block's end."""
+        """Turns Ctrl-C and SIGTERM into a request, and KeyboardInterrupt at the block's end."""
 
         def note(*_: object) -> None:
             self._signalled = True

@@ -14,8 +14,8 @@ from drjax.model.grader import Variables
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress
 from drjax.training.devices import OverDevices, calls_ahead, replicate
-from drjax.training.monitor import Monitor
 from drjax.training.interruptions import Request, Requests
+from drjax.training.monitor import Monitor
 from drjax.training.step import Batch, Summary, TrainState
 
 
@@ -90,7 +90,7 @@ def train_until(loop: Loop, state: TrainState, progress: Progress, end: int) -> 
 
 def _count(progress: Progress, summary: Summary) -> None:
     progress.step += 1
-    if not np.isfinite(summary.loss):
+    if not math.isfinite(summary.loss):
         raise FloatingPointError(f"The loss is {summary.loss} at step {progress.step}")
     progress.loss_total += float(summary.loss)
     progress.confusion = np.add(progress.confusion, summary.confusion).tolist()

@@ -52,7 +52,8 @@ class Monitor:
 
     def views(self, views: Sequence[UInt8[np.ndarray, "batch size size 3"]], step: int) -> None:
         for branch, images in enumerate(views):
-            self._board.add_image(f"views/{branch}", np.hstack(images[:8]), step, dataformats="HWC")
+            strip = np.concatenate(list(images[:8]), axis=1)
+            self._board.add_image(f"views/{branch}", strip, step, dataformats="HWC")
 
     def step(self, step: int, loss: float) -> None:
         self._board.add_scalar("train/step_loss", loss, step)

@@ -1,6 +1,7 @@
 """Scores a model on labelled images, and saves all that a report needs."""
 
 import collections
+import dataclasses
 import itertools
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,16 +33,17 @@ class Evaluated(NamedTuple):
 def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) -> Predictions:
     """The one way from a model's outputs to the predictions table."""
     status = np.array(statuses, TEXT)
-    if not np.isfinite(np.asarray(inferred.logits)[status == OK]).all():
+    graded = status == OK
+    if not np.isfinite(np.asarray(inferred.logits)[graded]).all():
         raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
-    grade, p_grade = np.asarray(inferred.grade), np.asarray(inferred.p_grade)
+    grade = np.asarray(inferred.grade)
     return Predictions(
         image=np.array(names, TEXT),
         status=status,
-        grade=np.where(status == OK, grade, NO_GRADE),
-        referable=grade >= REFERABLE_GRADE,
-        p_referable=np.sort(inferred.ranks, axis=1)[:, -REFERABLE_GRADE],
-        p_grade=p_grade,
+        grade=np.where(graded, grade, NO_GRADE),
+        referable=(grade >= REFERABLE_GRADE) | ~graded,
+        p_referable=np.where(graded, np.sort(inferred.ranks, axis=1)[:, -REFERABLE_GRADE], np.nan),
+        p_grade=np.where(graded[:, None], inferred.p_grade, np.nan),
     )
 
 
@@ -83,9 +85,10 @@ def _labelled_predictions(evaluated: Evaluated) -> Predictions:
     images = evaluated.images
     patients = [example.patient for example in images.examples]
     names = [example.image for example in images.examples]
-    return Predictions(
-        **vars(as_predictions(names, images.statuses, evaluated.inferred))
-        | {"label": images.labels, "patient": np.array(patients, TEXT) if any(patients) else None}
+    return dataclasses.replace(
+        as_predictions(names, images.statuses, evaluated.inferred),
+        label=images.labels,
+        patient=np.array(patients, TEXT) if any(patients) else None,
     )
 
 

@@ -52,11 +52,13 @@ class Images:
 
     def select(self, rows: Iterable[int]) -> "Images":
         rows = list(rows)
-        examples, splits, statuses, leaks = (
-            [column[row] for row in rows]  # type: ignore[index]
-            for column in (self.examples, self.splits, self.statuses, self.leaks)
+        return Images(
+            [self.examples[row] for row in rows],
+            self.crops.select(rows),
+            [self.splits[row] for row in rows],
+            [self.statuses[row] for row in rows],
+            [self.leaks[row] for row in rows],
         )
-        return Images(examples, self.crops.select(rows), splits, statuses, leaks)
 
     def usable(self, split: str) -> "Images":
         states = zip(self.splits, self.statuses, strict=True)

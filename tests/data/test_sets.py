@@ -136,11 +136,11 @@ def test_a_missing_set_says_where_to_get_it_and_its_layout(tmp_path, name):
     assert all(need in str(refusal.value) for need in KNOWN_SETS[name].needs)
 
 
-def test_messidor2_without_its_pairs_warns(tmp_path, capsys):
+def test_messidor2_without_its_pairs_is_refused(tmp_path):
     images, tables, *_ = LAYOUTS["messidor2"]
     (lay_out(tmp_path / "messidor2", *images, tables=tables) / "messidor-2.csv").unlink()
-    assert {example.patient for example in open_set("messidor2", tmp_path).examples} == {""}
-    assert "patients are unknown" in capsys.readouterr().err
+    with pytest.raises(UserError, match=r"there is no .*messidor-2\.csv"):
+        open_set("messidor2", tmp_path)
 
 
 def test_a_table_accounts_for_every_row_and_photograph(tmp_path):

@@ -31,7 +31,9 @@ def variables():
 
 
 def relative_error(tree, golden):
-    return np.linalg.norm(golden_inputs.sketch(jax.tree.leaves(tree)) - golden) / np.linalg.norm(golden)
+    return np.linalg.norm(golden_inputs.sketch(jax.tree.leaves(tree)) - golden) / np.linalg.norm(
+        golden
+    )
 
 
 @pytest.mark.parametrize("layout", ["tuned", "stock"])
@@ -55,7 +57,9 @@ def test_training_loss_gradients_and_statistics(variables):
         logits = ordinal_head(params["head"], outputs.features)  # again, without dropout
         return ordinal_loss(logits, golden_inputs.LABELS), batch_stats
 
-    compiled = jax.jit(jax.value_and_grad(loss_of, has_aux=True), compiler_options=compiler_options())
+    compiled = jax.jit(
+        jax.value_and_grad(loss_of, has_aux=True), compiler_options=compiler_options()
+    )
     (loss, batch_stats), grads = compiled(
         variables["params"], variables["batch_stats"], golden_inputs.views()
     )

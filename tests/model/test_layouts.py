@@ -1,0 +1,92 @@
+"""The tuned layers against XLA's stock ones."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from drjax.model.efficientnet import STAGES
+from drjax.model.layout import Stock, Tuned, choose_layout
+from drjax.model.loops import compiler_options
+
+BATCH, CHANNELS = 3, 5
+IN_USE = sorted({(stage.kernel, stride) for stage in STAGES for stride in (1, stage.stride)})
+
+
+def normal(seed, *shape):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def as_rows(images):
+    return images.transpose(3, 1, 2, 0).reshape(images.shape[3], images.shape[1], -1)
+
+
+def assert_layouts_agree(layer, images, *weights, takes_images=False):
+    """Compares the value, and the gradient of every input for a random cotangent."""
+
+    def value_and_gradients(layout, images, *weights):
+        def apply(images, *weights):
+            x = images if takes_images or layout == Stock() else as_rows(images)
+            return layout.channels_last(layer(layout, x, *weights))
+
+        y, pull_back = jax.vjp(apply, images, *weights)
+        return y, *pull_back(normal(9, *y.shape))
+
+    stock = jax.jit(value_and_gradients, static_argnums=0)(Stock(), images, *weights)
+    compiled = jax.jit(value_and_gradients, static_argnums=0, compiler_options=compiler_options())
+    for ours, theirs in zip(compiled(Tuned(BATCH), images, *weights), stock, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"), list(itertools.product(IN_USE, [(8, 11), (11, 8), (1, 2)])), ids=str
+)
+def test_depthwise(shape, size):
+    k, stride = shape
+    assert_layouts_agree(
+        lambda layout, x, kernel: layout.depthwise(x, kernel, stride),
+        normal(0, BATCH, *size, CHANNELS),
+        normal(1, k, k, CHANNELS),
+    )
+
+
+@pytest.mark.parametrize("size", [(8, 11), (11, 8)], ids=str)
+def test_stem(size):
+    assert_layouts_agree(
+        lambda layout, x, kernel: layout.stem(x, kernel),
+        normal(0, BATCH, *size, 3),
+        normal(1, 3, 3, 3, CHANNELS),
+        takes_images=True,
+    )
+
+
+@pytest.mark.parametrize("activate", [False, True])
+def test_batch_norm_and_squeeze_excite(activate):
+    def layer(layout, x, scale, bias):
+        mean, var = layout.moments(x)
+        y = layout.normalize(x, mean, scale * jax.lax.rsqrt(var), bias, activate)
+        return layout.scale(y, jax.nn.sigmoid(layout.pool(y)))
+
+    images = normal(0, BATCH, 6, 7, CHANNELS) + 2
+    assert_layouts_agree(layer, images, normal(1, CHANNELS), normal(2, CHANNELS))
+
+
+def test_a_large_mean_costs_the_variance_no_digits():
+    images = normal(0, BATCH, 50, 50, CHANNELS) + 1000
+    _, var = jax.jit(Tuned(BATCH).moments, compiler_options=compiler_options())(as_rows(images))
+    np.testing.assert_allclose(var, images.astype(float).var((0, 1, 2)), rtol=1e-4)
+
+
+def test_the_compiler_options_keep_nan():
+    images = normal(0, BATCH, 4, 4, CHANNELS)
+    images[1, 2, 3, 0] = np.nan
+    mean, _ = jax.jit(Tuned(BATCH).moments, compiler_options=compiler_options())(as_rows(images))
+    assert jnp.isnan(mean).tolist() == [True, False, False, False, False]
+
+
+@pytest.mark.parametrize(("backend", "layout"), [("cpu", Tuned(4)), ("gpu", Stock())])
+def test_the_default_follows_the_device(monkeypatch, backend, layout):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    assert choose_layout("auto", 4) == layout
