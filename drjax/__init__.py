@@ -19,6 +19,7 @@ _EXPORTS = {
     "drjax.process": ["tune_process"],
     "drjax.stats.bootstrap": ["bootstrap"],
     "drjax.stats.metrics": ["quadratic_kappa"],
+    "drjax.workflows.loaded_model": ["load_model"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -19,9 +19,9 @@ def files_below(folder: Path) -> list[str]:
         if (real := directory.resolve()) in above:  # a link back up the tree
             return
         with os.scandir(directory) as entries:
-            names = [(entry.name, entry.is_dir()) for entry in entries if entry.name[0] != "."]
-        for name, is_folder in names:
-            if is_folder:
+            names = [entry.name for entry in entries if entry.name[0] != "."]
+        for name in names:
+            if os.path.isdir(directory / name):  # noqa: PTH112 (never raises on a link to itself)
                 yield from walk(directory / name, f"{prefix}{name}/", above | {real})
             else:
                 yield prefix + name

@@ -38,7 +38,8 @@ def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) ->
         raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
     grade = np.asarray(inferred.grade)
     return Predictions(
-        image=np.array(names, TEXT),
+        # A file's name may hold bytes that are not text.
+        image=np.array([name.encode(errors="backslashreplace").decode() for name in names], TEXT),
         status=status,
         grade=np.where(graded, grade, NO_GRADE),
         referable=(grade >= REFERABLE_GRADE) | ~graded,

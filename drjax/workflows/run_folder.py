@@ -64,6 +64,8 @@ def check_same_run(folder: Path, config: ConfigDict, seed: int, data: str | None
             )
         return
     record = read_record(folder)
+    if "config" not in record:
+        raise UserError(f"{folder} holds an evaluation, not a run. Use another --workdir.")
     # A key that is newer than the run had, in effect, its default.
     theirs = flatten(base_config().to_dict()) | flatten(record["config"]) | {"seed": record["seed"]}
     differences = [
@@ -81,17 +83,21 @@ def check_same_run(folder: Path, config: ConfigDict, seed: int, data: str | None
 
 
 def write_record(folder: Path, name: str, config: ConfigDict, seed: int, data: str) -> None:
-    versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            versions[package] = importlib.metadata.version(package)
     record = {
         "format": FORMAT,
         "name": name,
         "seed": seed,
         "config": config.to_dict(),
         "data_fingerprint": data,
-        "versions": versions,
-        "devices": f"{jax.device_count()} × {jax.devices()[0].device_kind}",
     }
-    write_json(folder / "config.json", record)
+    write_json(folder / "config.json", record | environment())
+
+
+def environment() -> dict[str, Any]:
+    """The `versions` and `devices` of config.json."""
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[package] = importlib.metadata.version(package)
+    devices = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
+    return {"versions": versions, "devices": devices}

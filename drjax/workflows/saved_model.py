@@ -120,6 +120,8 @@ def _assemble(
     views = tuple((name, int(size)) for name, size in description["views"])
     if len(views) != len(architecture.backbones) or any(name not in VIEWS for name, _ in views):
         raise ValueError(f"its views are {views}")
+    if absent := {"name", "seed", "epoch", "sites", "synthetic"} - set(description["origin"]):
+        raise ValueError(f"its origin has no {min(absent)}")
 
     shapes = jax.eval_shape(lambda: init_grader(architecture, jax.random.key(0)))
     for name, wanted in _by_name(shapes).items():

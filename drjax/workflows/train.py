@@ -19,7 +19,7 @@ from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import read_json, write_json
 from drjax.fundus.pipeline import Preprocessing
-from drjax.model.grader import Variables
+from drjax.model.grader import Compute, Variables
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
 from drjax.training.devices import (
@@ -106,7 +106,8 @@ class _Run:
         else:
             reference = histogram_reference(config.preprocessing.histogram, self.training.crops)
             self.preprocessing = Preprocessing(views_of(config), reference)
-        self.inference = compile_inference(self.recipe.architecture, self.recipe.compute)
+        # In float32 whatever the training's precision, so that `predict` gives the saved grades.
+        self.inference = compile_inference(self.recipe.architecture, Compute(config.runtime.layout))
         self.loading: dict[str, Any] = {
             "batch_size": config.batch_size,
             "host": jax.process_index(),

@@ -1,0 +1,118 @@
+"""Grades files and folders into a table, and a page to review."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from drjax.data.predictions import Predictions, predictions_writer
+from drjax.errors import UserError
+from drjax.fundus.decode import is_photograph
+from drjax.report.review import TITLE, write_review
+from drjax.workflows.loaded_model import Model, joined
+from drjax.workflows.predict_inputs import Photograph, find_photographs
+
+# How a table and a page that were written here begin.
+_MARKS = (
+    b"image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4\r\n",
+    f"<title>{TITLE}".encode(),
+)
+
+
+def predict(
+    model: Model, paths: Sequence[Path], table: Path, page: Path | None, keep: Sequence[Path]
+) -> tuple[Predictions, Mapping[str, int]]:
+    """Returns the rows, and counts of what the folders held besides.
+
+    Nothing in `paths` or `keep` is overwritten, but for an earlier table or page.
+    """
+    photographs, passed_over = find_photographs(paths)
+    if not photographs:
+        raise UserError(
+            f"There is no photograph in {', '.join(map(str, paths))}"
+            + "".join(f" ({what}: {count:,})" for what, count in passed_over.items())
+            + ". Name JPEG, PNG, TIFF, BMP or DICOM files, or a folder that holds some."
+        )
+    outputs = [table, page] if page else [table]
+    if len({_real(output) for output in outputs}) < len(outputs):
+        raise UserError(f"--output and --report both name {table}. Give each its own file.")
+    for output in outputs:
+        with _writing(output):
+            _check_output(output, photographs, [*paths, *keep])
+
+    batches = []
+    with (
+        _writing(table),
+        predictions_writer(table) as write,
+        _bar("Grading", len(photographs)) as bar,
+    ):
+        for batch in model.stream_predictions(photographs):
+            write(batch)
+            batches.append(batch)
+            bar.update(len(batch))
+    rows = joined(batches)
+    if page:
+        _review(page, model, photographs, rows, passed_over)
+    return rows, passed_over
+
+
+def _review(
+    page: Path,
+    model: Model,
+    photographs: Sequence[Photograph],
+    rows: Predictions,
+    passed_over: Mapping[str, int],
+) -> None:
+    """Reads the few pictured photographs a second time, so that grading need hold none."""
+
+    def explain(chosen: list[int]) -> Iterator[tuple[Any, Any]]:
+        explanations = model.stream_explanations([photographs[row] for row in chosen])
+        for explanation in explanations:
+            bar.update()
+            yield explanation.photograph, explanation.evidence
+
+    saved = model.saved
+    views = zip(saved.architecture.backbones, saved.preprocessing.views, strict=True)
+    branches = [f"{backbone.capitalize()} on the {view} view" for backbone, (view, _) in views]
+    with _bar("Drawing", total=None) as bar:
+        write_review(page, rows, explain, passed_over, saved.origin, branches)
+
+
+def _check_output(output: Path, photographs: Sequence[Photograph], keep: Sequence[Path]) -> None:
+    """Refuses now what would destroy a file, or fail after the grading."""
+    real = _real(output)
+    sources = (source for _, source in photographs if isinstance(source, Path))
+    if is_photograph(output) or any(_real(source) == real for source in sources):
+        raise UserError(f"{output} names an input or a photograph. Write to another file.")
+    if output.exists() and not output.is_file():
+        raise UserError(f"{output} is no plain file. Name a file, such as grades.csv.")
+    if output.exists() and any(real.is_relative_to(_real(folder)) for folder in keep):
+        with output.open("rb") as file:
+            head = file.read(1024)
+        if not any(mark in head for mark in _MARKS):
+            raise UserError(
+                f"{output} lies with the photographs or the model, and is no earlier result. "
+                "Write to another file."
+            )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(output.parent, os.W_OK):
+        raise PermissionError("its folder is read-only")
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path.expanduser()))  # `resolve` raises on a loop of links
+
+
+@contextlib.contextmanager
+def _writing(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"{output} cannot be written: {error}. Write to another file.") from error
+
+
+def _bar(doing: str, total: int | None) -> tqdm:
+    return tqdm(total=total, desc=doing, unit="image", delay=1, mininterval=1)

@@ -1,0 +1,101 @@
+import contextlib
+import io
+import json
+
+import numpy as np
+import pytest
+from eyes import MODEL, eye, read_rows, save
+from PIL import Image
+from sklearn.metrics import cohen_kappa_score
+
+from drjax import load_model
+from drjax.cli.main import main
+from drjax.workflows.evaluate import _role
+
+# The fixture model trained on the first photograph and was tuned on the second.
+TRAINED, TUNED = sorted((MODEL / "photographs").glob("seen_*"))
+
+
+def evaluate(data, output):
+    return main(["evaluate", str(data), f"--model={MODEL}", "--batch_size=4", f"--output={output}"])
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data") / "clinic"
+    for n in range(10):
+        save(folder / f"{n}.png", eye(n % 5, n))
+    save(folder / "black.png", 0 * eye(0))
+    (folder / "loop").symlink_to("loop")
+    (folder / "broken.png").write_bytes(b"no photograph")
+    Image.open(TRAINED).resize((200, 200)).save(folder / "copy.jpg", quality=95)
+    (folder / "tuned.png").write_bytes(TUNED.read_bytes())
+    rows = ["gone,4,", "broken,3,", "copy,0,p0", "tuned,0,", "black,0,", "blank,,"]
+    rows += [f"{n},{(n + (n == 1)) % 5},p{n}" for n in range(10)]
+    (folder / "labels.csv").write_text("\n".join(["image,label,patient", *rows]))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def evaluated(clinic):
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        assert evaluate(clinic / "labels.csv", clinic.parent / "results") == 0
+    folder = clinic.parent / "results"
+    figures = json.loads((folder / "metrics.json").read_text())["sets"]["clinic"]
+    return folder, figures, " ".join(said.getvalue().split())
+
+
+def test_each_row_is_graded_as_predict_grades_it_or_has_a_status(clinic, evaluated):
+    folder, figures, _ = evaluated
+    rows = read_rows(folder / "predictions" / "clinic.csv")
+    predicted = load_model(MODEL, batch_size=4).predict([clinic / row["image"] for row in rows])
+    assert [row["status"] for row in rows] == predicted.status.tolist()
+    risks = [float(row["p_referable"] or "nan") for row in rows]
+    np.testing.assert_allclose(risks, predicted.p_referable, atol=1e-6)
+    assert figures["refused"]["reasons"] == {"missing": 1, "too_dark": 1, "unreadable": 1}
+    assert figures["left_out"]["rows without a grade"] == 1
+    assert len(rows) == len(read_rows(folder / "splits.csv")) == 15
+
+
+def test_seen_images_and_their_patients_are_counted_and_scored_apart(evaluated):
+    folder, figures, said = evaluated
+    rows = [row for row in read_rows(folder / "predictions" / "clinic.csv") if row["grade"]]
+    unseen = [row for row in rows if row["image"] not in ("copy.jpg", "tuned.png", "0.png")]
+    for scores, kept in ((figures, rows), (figures["leak_free"], unseen)):
+        labels, grades = ([int(row[column]) for row in kept] for column in ("label", "grade"))
+        kappa = cohen_kappa_score(labels, grades, labels=range(5), weights="quadratic")
+        assert (scores["n"], scores["qwk"]["value"]) == (len(kept), pytest.approx(kappa))
+    assert figures["seen"] == {"trained_on": 1, "tuned_on": 1}
+    assert figures["role"] == "tuning"
+    for words in ("trained on 1 and was tuned on 1", "without leaks", "no diagnosis", "SYNTHETIC"):
+        assert words in said
+
+
+@pytest.mark.parametrize(
+    ("name", "trained", "role"),
+    [("new", False, "external"), ("new", True, "internal"), ("synthetic", False, "internal")],
+)
+def test_only_an_unseen_set_from_an_unseen_site_is_external(name, trained, role):
+    seen = {"trained_on": np.array([False, trained]), "tuned_on": np.zeros(2, bool)}
+    assert _role(load_model(MODEL).saved, name, seen) == role
+
+
+def test_the_folder_is_like_a_runs_and_is_never_overwritten(clinic, evaluated, capsys):
+    folder = evaluated[0]
+    record = json.loads((folder / "config.json").read_text())
+    assert {"format", "name", "seed", "data_fingerprint", "versions", "model"} <= record.keys()
+    assert "config" not in record
+    assert "The model trained on it: 1" in (folder / "report.html").read_text()
+
+    for taken in (folder, clinic):
+        assert evaluate(clinic / "labels.csv", taken) == 1
+        assert "is not empty" in capsys.readouterr().err
+    assert main(["train", "--config=demo", f"--workdir={folder}"]) == 1
+    assert "holds an evaluation" in capsys.readouterr().err
+
+
+def test_a_set_with_nothing_to_grade_leaves_no_file(tmp_path, capsys):
+    save(tmp_path / "set/0/black.png", 0 * eye(0))
+    assert evaluate(tmp_path / "set", tmp_path / "results") == 1
+    assert "too_dark" in capsys.readouterr().err
+    assert not list((tmp_path / "results").iterdir())

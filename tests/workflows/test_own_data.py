@@ -1,0 +1,65 @@
+"""Training on a user's own photographs, as the command line has it."""
+
+import json
+
+import jax
+import numpy as np
+import tiny
+from eyes import eye, read_rows, save
+
+from drjax.cli.main import main
+from drjax.data.sets import generated_set
+from drjax.workflows.saved_model import read_model
+
+
+def train(run, *flags):
+    arguments = ["train", f"--config={tiny.__file__}", f"--workdir={run}", "--config.epochs=1"]
+    assert main([*arguments, *flags]) == 0
+    return json.loads((run / "metrics.json").read_text())["sets"], read_rows(run / "splits.csv")
+
+
+def write_table(folder, header, row):
+    """Two eyes for each of 30 patients."""
+    for n in range(60):
+        save(folder / "photographs" / f"{n:03}.png", eye(n // 2 % 5, n))
+    lines = [header, *(f"{n};{n // 2 % 5};p{n // 2}{row(n)}" for n in range(60))]
+    (folder / "clinic.csv").write_text("\n".join(lines))
+    return f"--data={folder / 'clinic.csv'}", f"--images={folder / 'photographs'}"
+
+
+def test_a_label_table_is_split_by_patient(tmp_path):
+    sets, splits = train(tmp_path / "run", *write_table(tmp_path, "ID;Grade;Patient", lambda n: ""))
+    assert len(splits) == 60
+    assert len({(row["patient"], row["split"]) for row in splits}) == 30
+    assert {name: (found["role"], found["leaks"]) for name, found in sets.items()} == {
+        "clinic_validation": ("tuning", {}),
+        "clinic_test": ("internal", {}),
+    }
+
+
+def test_a_leaking_split_column_is_honoured_and_reported(tmp_path, capsys):
+    given = ["validation"] * 10 + ["test"] * 11 + ["train"] * 39  # p10 has an eye on each side
+    flags = write_table(tmp_path, "ID;Grade;Patient;Split", lambda n: f";{given[n]}")
+    sets, splits = train(tmp_path / "run", *flags)
+    assert [row["split"] for row in splits] == given
+    assert sets["clinic_test"]["leaks"] == {"same patient in training": 1}
+    assert (sets["clinic_test"]["n"], sets["clinic_test"]["leak_free"]["n"]) == (11, 10)
+    assert "clinic_test leaks" in capsys.readouterr().out
+
+
+def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run):
+    for n, split in enumerate(["validation"] * 10 + ["test"] * 10 + ["train"] * 10):
+        save(tmp_path / "clinic" / split / str(n % 5) / f"{n}.png", eye(n % 5, n))
+    old = generated_set("synthetic", 50, 128, site=0).examples[0]
+    (tmp_path / "clinic/test/0/old.png").write_bytes(old.path.read_bytes())
+    flags = f"--config.model.weights={tiny_run}", "--config.learning_rate=1e-6"
+    sets, splits = train(tmp_path / "run", f"--data={tmp_path / 'clinic'}", *flags)
+
+    assert all(row["image"].startswith(f"{row['split']}/{row['label']}/") for row in splits)
+    assert sets["clinic_test"]["leaks"] == {"seen by the starting model": 1}
+    before, after = read_model(tiny_run), read_model(tmp_path / "run")
+    moved = jax.tree.map(lambda a, b: abs(a - b).max(), before.variables, after.variables)
+    assert 0 < max(jax.tree.leaves(moved["params"])) < 1e-5
+    np.testing.assert_array_equal(after.preprocessing.reference, before.preprocessing.reference)
+    assert after.trained_on.holds(before.trained_on).all()
+    assert after.origin["sites"] == ["clinic", *before.origin["sites"]]
