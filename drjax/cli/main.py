@@ -1,6 +1,7 @@
 """`drjax COMMAND ...`. A command is a module with `add_flags(parser)` and `run(flags)`."""
 
 import argparse
+import gc
 import importlib
 import re
 import signal
@@ -24,6 +25,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # importing and tracing make millions of objects that stay
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="drjax", description="Diabetic retinopathy grading. For research, no diagnosis."

@@ -9,9 +9,9 @@ from typing import Self
 import jax
 import numpy as np
 from jaxtyping import UInt8
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+from drjax.training.board import Board
 from drjax.training.checkpoints import Epoch
 
 _PROFILE_AFTER = 5  # steps, to leave compiling and warming up out
@@ -37,10 +37,7 @@ class Monitor:
                 disable=not self._shown,
             )
         )
-        # Steps that were logged but lost with a killed run are purged.
-        self._board = SummaryWriter(
-            str(folder), purge_step=step + 1, flush_secs=10, write_to_disk=self._shown
-        )
+        self._board = Board(folder if self._shown else None, first_step=step + 1)
         self._open.callback(self._board.close)
         self._open.push(self._profile)
 
@@ -53,10 +50,10 @@ class Monitor:
     def views(self, views: Sequence[UInt8[np.ndarray, "batch size size 3"]], step: int) -> None:
         for branch, images in enumerate(views):
             strip = np.concatenate(list(images[:8]), axis=1)
-            self._board.add_image(f"views/{branch}", strip, step, dataformats="HWC")
+            self._board.image(f"views/{branch}", strip, step)
 
     def step(self, step: int, loss: float) -> None:
-        self._board.add_scalar("train/step_loss", loss, step)
+        self._board.scalar("train/step_loss", loss, step)
         if step == self._first_step + 1:
             self._bar.unpause()  # the time left should not count compiling
         self._bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
@@ -76,8 +73,7 @@ class Monitor:
         }
         for tag, value in tags.items():
             if value is not None:
-                self._board.add_scalar(tag, value, epoch["step"])
-        self._board.flush()
+                self._board.scalar(tag, value, epoch["step"])
         if self._shown:
             loss, train, validation, speed = (np.nan if v is None else v for v in tags.values())
             tqdm.write(
