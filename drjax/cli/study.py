@@ -66,7 +66,7 @@ def run(flags: argparse.Namespace) -> int:
         return 1 if failures else 0
 
     study = write_study(cells, output, failures)
-    tables = study_tables.summary_tables(study, study_tables.COMPARED)
+    tables = study_tables.summary_tables(study, brief=True)
     tables += study_tables.difference_tables(study, ["qwk"])
     print(f"\n{markdown(tables, study_tables.notes(study))}")
     print(f"The tables and {REPORT} are in {output}")

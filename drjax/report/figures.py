@@ -116,10 +116,12 @@ def gate_by_grade(axes: Axes, labels: Int[np.ndarray, " n"], gate: Series) -> No
     axes.set(xticks=range(NUM_GRADES), xlim=(-0.5, NUM_GRADES - 0.5))
 
 
-def seed_curves(axes: Axes, curves: Sequence[tuple[Series, int]]) -> None:
-    """Each seed's validation kappa, with its kept epoch."""
+def seed_curves(axes: Axes, curves: Sequence[tuple[Series, int]], others: Sequence[Series]) -> None:
+    """Each seed's validation kappa with its kept epoch, over the `others`, which set the scale."""
+    for values in others:
+        axes.plot(np.arange(len(values)) + 1, values, color=GREY, linewidth=0.6, alpha=0.3)
     for values, kept in curves:
-        axes.plot(np.arange(len(values)) + 1, values, color=BLUE, linewidth=1, alpha=0.7)
+        axes.plot(np.arange(len(values)) + 1, values, color=BLUE, linewidth=1.2)
         axes.plot(kept, values[kept - 1], "o", color=RUST)
     axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.set(xlabel="Epoch", ylabel="Validation kappa")

@@ -38,7 +38,7 @@ def markdown(tables: Sequence[Table], notes: Sequence[str]) -> str:
 
 
 def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
-    """Needs the package booktabs."""
+    """Needs the packages booktabs and graphicx."""
 
     def escaped(text: str) -> str:
         return _one_line(text).translate(str.maketrans(_LATEX))
@@ -48,10 +48,10 @@ def latex(tables: Sequence[Table], notes: Sequence[str]) -> str:
 
     lines = []
     for table in tables:
-        lines += [r"\begin{table}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
-        lines += [f"\\caption{{{escaped(table.caption)}}}"]
+        lines += [r"\begin{table}", r"\centering"]
+        lines += [f"\\caption{{{escaped(table.caption)}}}", r"\resizebox{\linewidth}{!}{%"]
         lines += [f"\\begin{{tabular}}{{{'l' * len(table.heads)}}}", r"\toprule", line(table.heads)]
-        lines += [r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}"]
+        lines += [r"\midrule", *map(line, table.rows), r"\bottomrule", r"\end{tabular}}"]
         lines += [r"\end{table}", ""]
     return "\n".join([*lines, *(f"% {_one_line(note)}" for note in notes)]) + "\n"
 

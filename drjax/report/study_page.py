@@ -16,12 +16,10 @@ from drjax.report.text import FIGURE_TITLES
 
 def study_figures(study: Study) -> dict[str, bytes]:
     """Each SVG by its file's stem."""
-    drawn = {}
+    drawn, summaries = {}, study_tables.summaries(study)
     for name in _set_names(study):
-        kappas = {
-            row.variant: np.array(row.values["qwk"], float)
-            for row in study_tables.summaries(study)[name]
-        }
+        rows = zip(study_tables.variant_titles(summaries[name]), summaries[name], strict=True)
+        kappas = {title: np.array(row.values["qwk"], float) for title, row in rows}
         drawn[f"kappa_{name}"] = figures.named_rows(figures.seed_values, kappas)
         if differences := {
             row["variant"]: np.array([row["qwk"][end] for end in ("low", "value", "high")], float)
@@ -29,9 +27,15 @@ def study_figures(study: Study) -> dict[str, bytes]:
             if row["set"] == name
         }:
             drawn[f"differences_{name}"] = figures.named_rows(figures.differences, differences)
-    for variant, runs in study["variants"].items():
-        curves = [(np.array(r["validation_qwk"], float), r["metrics"]["epoch"]) for r in runs]
-        drawn[f"training_{variant}"] = figures.svg(figures.seed_curves, curves, size=(3.5, 2.2))
+    curves = {
+        variant: [(np.array(run["validation_qwk"], float), run["metrics"]["epoch"]) for run in runs]
+        for variant, runs in study["variants"].items()
+    }
+    every = [values for seeds in curves.values() for values, _ in seeds]
+    for variant, seeds in curves.items():
+        drawn[f"training_{variant}"] = figures.svg(
+            figures.seed_curves, seeds, every, size=(3.5, 2.2)
+        )
     return drawn
 
 
@@ -51,7 +55,7 @@ def write_study_page(
         synthetic=study_tables.is_synthetic(study),
         drawn=drawn,
         notes=study_tables.notes(study, reasons=not shareable),
-        answers=study_tables.summary_tables(study, study_tables.COMPARED),
+        answers=study_tables.summary_tables(study, brief=True),
         summaries=study_tables.summary_tables(study),
         kappa_differences=study_tables.difference_tables(study, ["qwk"]),
         differences=study_tables.difference_tables(study, list(FIGURE_TITLES)),

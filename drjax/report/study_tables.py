@@ -1,5 +1,6 @@
 """A study's means and differences, as the rows of its tables. docs/study.md has each column."""
 
+import collections
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +12,6 @@ from drjax.report.text import FIGURE_TITLES
 Study = Mapping[str, Any]  # what study.json holds
 
 COMPARED = ("qwk", "sensitivity", "specificity")  # in print; the CSV file has every figure
-GAP = "gap"
 
 
 class Summary(NamedTuple):
@@ -22,6 +22,7 @@ class Summary(NamedTuple):
     images: int | None
     seeds: list[int]
     values: dict[str, list[float | None]]  # by figure, for each seed
+    verdicts: list[str]  # on the screening benchmark; a gap has none
 
     def mean(self, figure: str) -> float | None:
         """Undefined if any seed's figure is, since leaving that seed out could flatter."""
@@ -45,8 +46,10 @@ def summaries(study: Study) -> dict[str, list[Summary]]:
         for name, first in scored[0].items():
             values = {key: [run[name][key]["value"] for run in scored] for key in FIGURE_TITLES}
             seeds = [run["seed"] for run in runs]
-            summary = Summary(variant, first.get("role", GAP), first.get("n"), seeds, values)
-            by_set.setdefault(name, []).append(summary)
+            verdicts = [run[name]["benchmark"]["verdict"] for run in scored if "benchmark" in first]
+            by_set.setdefault(name, []).append(
+                Summary(variant, first.get("role", "gap"), first.get("n"), seeds, values, verdicts)
+            )
     return by_set
 
 
@@ -91,15 +94,22 @@ def difference_columns(study: Study) -> dict[str, list[Any]]:
     return _columns(heads, rows)
 
 
-def summary_tables(study: Study, figures: Sequence[str] = tuple(FIGURE_TITLES)) -> list[Table]:
-    return [
-        Table(
-            _caption(study, f"{_title(name, rows)}: mean ± sample deviation over seeds"),
-            ["Variant", "Seeds", *(FIGURE_TITLES[key] for key in figures)],
-            [[_variant(row, rows), str(len(row.seeds)), *map(row.text, figures)] for row in rows],
-        )
-        for name, rows in summaries(study).items()
-    ]
+def summary_tables(study: Study, brief: bool = False) -> list[Table]:
+    """Every figure, or if `brief` the chief ones with the seeds' verdicts."""
+    figures, tables = COMPARED if brief else FIGURE_TITLES, []
+    for name, rows in summaries(study).items():
+        columns = {"Variant": variant_titles(rows), "Seeds": [str(len(row.seeds)) for row in rows]}
+        columns |= {FIGURE_TITLES[key]: [row.text(key) for row in rows] for key in figures}
+        if brief and rows[0].verdicts:
+            columns["Benchmark"] = [_tally(row.verdicts) for row in rows]
+        caption = _caption(study, f"{name} ({_kind(rows[0])}): mean ± sample deviation over seeds")
+        tables.append(Table(caption, list(columns), list(zip(*columns.values(), strict=True))))
+    return tables
+
+
+def variant_titles(rows: Sequence[Summary]) -> list[str]:
+    """Says where a set is not, for one variant, what it is for the first."""
+    return [r.variant if _kind(r) == _kind(rows[0]) else f"{r.variant} ({_kind(r)})" for r in rows]
 
 
 def difference_tables(study: Study, figures: Sequence[str] = COMPARED) -> list[Table]:
@@ -153,13 +163,9 @@ def _kind(row: Summary) -> str:
     return row.role if row.images is None else f"{row.role}, {row.images:,} images"
 
 
-def _title(name: str, rows: Sequence[Summary]) -> str:
-    return f"{name} ({_kind(rows[0])})"
-
-
-def _variant(row: Summary, rows: Sequence[Summary]) -> str:
-    """Says where a set is not, for this variant, what the table's title calls it."""
-    return row.variant if _kind(row) == _kind(rows[0]) else f"{row.variant} ({_kind(row)})"
+def _tally(verdicts: Sequence[str]) -> str:
+    counts = collections.Counter(verdicts)
+    return verdicts[0] if len(counts) == 1 else ", ".join(f"{n} {v}" for v, n in counts.items())
 
 
 def _caption(study: Study, text: str) -> str:
