@@ -18,7 +18,7 @@ _GRADE_COUNTS = {
     ("messidor2", "train"): [711, 189, 243, 52, 25],
     ("messidor2", "test"): [306, 81, 104, 23, 10],
 }
-_MEMBERS = {  # SHA-256 of the sorted file stems, joined by newlines
+_MEMBERS = {  # of the split as we rebuild it: SHA-256 of the sorted stems, joined by newlines
     "validation": "e918d003d78f10ad338796a89dfd0c81732fda8faf83a0d447bcbda662c06b36",
     "test": "76a13d45d6be063d18dd28632acad633052b00b6767a6b068861191c54c406da",
 }
@@ -68,7 +68,7 @@ _MODELS: list[tuple[dict[str, Any], dict[str, Any]]] = [
 
 
 def published_figures(config: Mapping[str, Any], rows: Sequence[SplitRow]) -> dict[str, Any]:
-    """The paper's figures by set, if this is one of its models on its very split. Else empty."""
+    """The paper's figures by set, if this is one of its models on its split. Else empty."""
     base = flatten(base_config().to_dict())
     changes = {
         key: value

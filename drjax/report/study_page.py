@@ -53,6 +53,7 @@ def write_study_page(
         variants=variants,
         sets=_set_names(study),
         synthetic=study_tables.is_synthetic(study),
+        leaky=any(s["leaks"] for r in variants.values() for s in r[0]["metrics"]["sets"].values()),
         drawn=drawn,
         notes=study_tables.notes(study, reasons=not shareable),
         answers=study_tables.summary_tables(study, brief=True),

@@ -15,6 +15,8 @@ from drjax.cli import study as command
 from drjax.cli.main import main
 from drjax.data.predictions import read_predictions, write_predictions
 from drjax.files import read_json, write_json
+from drjax.report import study_page
+from drjax.workflows import study_results
 from drjax.workflows.report import write_report
 from drjax.workflows.score import score_predictions
 
@@ -177,3 +179,14 @@ def test_mistakes_are_explained_before_any_training(flags, message, trained, cap
     assert main(["study", *flags]) == 1
     assert message in capsys.readouterr().err
     assert trained == []
+
+
+def test_the_papers_figure_stands_beside_each_run_that_has_its_protocol(make_run, monkeypatch):
+    theirs = {TEST: {"qwk": {"value": 0.679, "low": 0.613, "high": 0.735}}}
+    monkeypatch.setattr(study_page, "TEST", TEST)
+    make_run("good", 1, 0)
+    for published in ({}, theirs):
+        monkeypatch.setattr(study_results, "published_figures", lambda *_, p=published: p)
+        assert main(["study", "--config=good.py", "--seeds=1"]) == 0
+        page = Path("runs/study/report.html").read_text("utf-8")
+        assert ("(0.613 to 0.735)" in page) == bool(published)
