@@ -1,22 +1,46 @@
 """The allocator setting that a fast step on a CPU needs."""
 
 import ctypes
+import functools
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    libc = ctypes.CDLL(None)
+    libc.malloc.argtypes, libc.malloc.restype = [ctypes.c_size_t], ctypes.c_void_p
+    libc.free.argtypes = [ctypes.c_void_p]
+    return libc
+
+
 def keep_freed_memory() -> None:
     """Stops glibc from handing a step's gigabytes of scratch back to the kernel after each step."""
-    if platform.libc_ver()[0] != "glibc":
+    if not (libc := _glibc()):
         return
-    libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_MAX, 0)
     libc.mallopt(_M_TRIM_THRESHOLD, -1)
     libc.mallopt(_M_ARENA_MAX, 1)
     # One small block behind the scratch would force a second scratch. So small blocks get a hole
     # of their own, in front. Its pages cost nothing until they are used.
-    libc.malloc.restype = ctypes.c_void_p
-    hole = libc.malloc(ctypes.c_size_t(2**31))
-    libc.malloc(ctypes.c_size_t(2**25))
-    libc.free(ctypes.c_void_p(hole))
+    hole = libc.malloc(2**31)
+    libc.malloc(2**25)
+    libc.free(hole)
+
+
+def release_if_moved(size: int, last_address: int) -> int:
+    """Returns where a block of `size` bytes would go now.
+
+    If that is far from its last place, the pages there are handed back first, so that a scratch
+    that moves is never resident twice.
+    """
+    if size < 2**30 or not (libc := _glibc()):
+        return 0
+    address = libc.malloc(size + 2**10) or 0  # aligning asks for a little more
+    libc.free(address)
+    if abs(address - last_address) > size // 4:
+        libc.malloc_trim(0)
+    return address

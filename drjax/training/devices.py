@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 from joblib import cpu_count
 
+from drjax.allocator import release_if_moved
 from drjax.errors import UserError
 from drjax.model.loops import compiler_options
 
@@ -72,27 +74,34 @@ class OverDevices:
         )
         self._compiled: Any = None
         self._rows = _sharding(AXIS)
+        self._scratch_size = self._scratch_address = 0
 
     def __call__(self, shared: PyTree, batch: PyTree) -> PyTree:
         batch = _by_device(batch)
         if self._compiled is None:
             # Compiled by hand, because pmap itself takes no compiler options.
             self._compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
-            _check_host_memory(self._compiled)
+            self._scratch_size = _host_scratch(self._compiled)
         return self._launch(shared, batch)
 
     def _launch(self, shared: PyTree, batch: PyTree) -> PyTree:
-        outputs = self._compiled(shared, jax.make_array_from_process_local_data(self._rows, batch))
+        batch = jax.make_array_from_process_local_data(self._rows, batch)
+        self._scratch_address = release_if_moved(self._scratch_size, self._scratch_address)
+        outputs = self._compiled(shared, batch)
         return outputs if calls_ahead() else jax.block_until_ready(outputs)
 
 
-def _check_host_memory(compiled: jax.stages.Compiled) -> None:
-    """Linux would grant the memory, and kill the process without a word once it is used."""
-    if jax.default_backend() == "cpu":
-        scratch = compiled.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
-        needed, there = scratch * jax.local_device_count(), psutil.virtual_memory().total
-        if needed > there:
-            raise MemoryError(f"it needs {needed / 1e9:.1f} GB of {there / 1e9:.1f} GB")
+def _host_scratch(compiled: jax.stages.Compiled) -> int:
+    """The bytes of host memory that each device's call needs. Raises MemoryError if too many."""
+    if jax.default_backend() != "cpu":
+        return 0
+    scratch = compiled.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
+    needed, there = scratch * jax.local_device_count(), psutil.virtual_memory().total
+    with contextlib.suppress(OSError, ValueError):  # a container's limit, if there is one
+        there = min(there, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if needed > there:  # Linux would grant it, and kill the process without a word once it is used
+        raise MemoryError(f"it needs {needed / 1e9:.1f} GB of {there / 1e9:.1f} GB")
+    return scratch
 
 
 @contextlib.contextmanager
