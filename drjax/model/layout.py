@@ -75,12 +75,12 @@ class Tuned:
     def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Rows:
         x = stored(stored(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
         padded = stored(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
-        patches = jnp.concatenate(depthwise.taps(padded, 3, 2, self.batch))
-        patches = depthwise.every_nth_column(patches, 2, self.batch)
+        patches = stored(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, self.batch)))
+        patches = patches.reshape(*patches.shape[:2], -1)
         return self.pointwise(patches, kernel.reshape(len(patches), -1))
 
     def pointwise(self, x: Rows, kernel: Float[Array, "inputs outputs"]) -> Rows:
-        y = stored(kernel.T.astype(x.dtype)) @ stored(x).reshape(len(x), -1)
+        y = jnp.tensordot(kernel.astype(x.dtype), stored(x).reshape(len(x), -1), axes=(0, 0))
         return stored(y.reshape(-1, *x.shape[1:]))
 
     def depthwise(self, x: Rows, kernel: Float[Array, "k k channels"], stride: int) -> Rows:
