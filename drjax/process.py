@@ -1,5 +1,7 @@
 """Settings that hold for a whole process. Entry points call these; importing never does."""
 
+import signal
+
 import cv2
 import jax
 
@@ -22,6 +24,7 @@ def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> 
     """Joins the other processes of one run. What is None is read from Slurm."""
     loopback = coordinator is not None and coordinator.startswith(("localhost:", "127."))
     explicit = None not in (coordinator, hosts, host)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     jax.distributed.initialize(
         coordinator,
         hosts,
@@ -30,3 +33,4 @@ def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> 
         coordinator_bind_address=coordinator if loopback else None,
         heartbeat_timeout_seconds=HOST_TIMEOUT_SECONDS,
     )
+    signal.signal(signal.SIGTERM, on_sigterm)  # JAX's preemption service would swallow it

@@ -64,12 +64,15 @@ class Checkpoints:
     def latest_step(self) -> int | None:
         return self._manager.latest_step()
 
+    def wait(self) -> None:
+        self._manager.wait_until_finished()
+
     def save(self, state: TrainState, progress: Progress) -> None:
         """Raises FloatingPointError, and saves nothing, if the state is not finite."""
         state = to_host(state)
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
             raise FloatingPointError(f"The weights are not finite after step {progress.step}")
-        self._manager.wait_until_finished()
+        self.wait()
         self._keep.best_step = best_epoch(progress.history)["step"] if progress.history else None
         items = ocp.args.Composite(
             state=ocp.args.StandardSave(state),
@@ -79,7 +82,7 @@ class Checkpoints:
 
     def restore(self, step: int, like: TrainState) -> tuple[TrainState, Progress]:
         """Restores onto the host, so the devices that saved it do not matter."""
-        self._manager.wait_until_finished()
+        self.wait()
         items = ocp.args.Composite(
             state=ocp.args.StandardRestore(to_host(like)), progress=ocp.args.JsonRestore()
         )

@@ -84,6 +84,7 @@ def train_until(loop: Loop, state: TrainState, progress: Progress, end: int) -> 
                 loop.checkpoints.save(state, progress)
                 loop.requests.saved()
             if request == Request.SAVE_AND_STOP:
+                loop.checkpoints.wait()  # while a second Ctrl-C cannot break in
                 raise KeyboardInterrupt
     return state
 
