@@ -11,7 +11,7 @@ def measure(precision: str = "float32", layout: str = "auto") -> dict:
         contestant("theirs:training", precision, python=PEER_PYTHON) as theirs,
     ):
         # PyTorch's heap takes several steps to stop growing.
-        return against_best_peer(interleave(ours, theirs, rounds=7, warm_up=4))
+        return against_best_peer(interleave(ours, theirs, rounds=5, warm_up=3))
 
 
 if __name__ == "__main__":
