@@ -47,7 +47,7 @@ def read_photograph(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
     """The upright image, by the file's content and not its name. Raises `UnreadableImage`.
 
     A large JPEG is decoded at a half, a quarter or an eighth of its size, so far as its field
-    stays `min_side` pixels across.
+    stays twice `min_side` pixels across. With less to spare, its crop is softer than a PNG's.
     """
     path = Path(path)
     try:
@@ -78,7 +78,7 @@ def _decode(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
 
             return read_dicom(path)
         case "jpeg":
-            return _read_jpeg(path, min_side)
+            return _read_jpeg(path, 2 * min_side)
         case "png":
             with PngImageFile(path) as png:
                 return _read_deep(png, path) if head[_PNG_DEPTH_BYTE] > 8 else _read(png)

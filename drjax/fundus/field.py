@@ -11,7 +11,7 @@ from drjax.fundus.ellipse import Box
 from drjax.fundus.rim import Field, find_field
 
 # Part of every cache key. Raise it with any change to a crop, its quality status or its signature.
-CROP_VERSION = 3
+CROP_VERSION = 4
 
 
 class Crop(NamedTuple):

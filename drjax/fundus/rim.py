@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, UInt8
 from drjax.fundus.ellipse import Box, fit_ellipse
 
 _SEARCH_SIDE = 256  # the rim is sought on a copy with this many pixels squared
+_CLOSER_SIDE = 384  # and then on one where the field is this wide
 # Outlines are traced at these shares of the field's contrast with the background. They coincide
 # at the rim, and part where a shadow or a glow meets it.
 _LEVELS = np.array([0.04, 0.1, 0.22, 0.4])
@@ -44,18 +45,21 @@ def find_field(image: UInt8[np.ndarray, "h w 3"]) -> Field:
     if rim is None:
         return Field(_circle_around(frame), frame)
     seen = _overlap(rim, frame)
-    if seen.width * seen.height < 0.3 * whole.width * whole.height:  # small: look closer
-        closer = _search(image, _overlap(_inset(seen, -0.08 * seen.width), whole))
+    area = whole.width * whole.height
+    if area > (2 * _SEARCH_SIDE) ** 2 or seen.width * seen.height < 0.3 * area:
+        # That look was coarse. The next one's scale is the field's own, whatever its border.
+        around = _overlap(_inset(seen, -0.04 * rim.width), whole)
+        closer = _search(image, around, _CLOSER_SIDE / (rim.width * rim.height) ** 0.5)
         if closer.rim is not None:
             return Field(closer.rim, closer.frame)
     return Field(rim, frame)
 
 
-def _search(image: UInt8[np.ndarray, "h w 3"], region: Box) -> _Sighting:
+def _search(image: UInt8[np.ndarray, "h w 3"], region: Box, scale: float | None = None) -> _Sighting:
     left, top, right, bottom = map(round, region)
     part = image[top:bottom, left:right]
     height, width = part.shape[:2]
-    scale = min(1.0, _SEARCH_SIDE / (height * width) ** 0.5)
+    scale = min(1.0, scale or _SEARCH_SIDE / (height * width) ** 0.5)
     size = round(width * scale), round(height * scale)
     if min(size) < _MIN_SIDE:
         return _Sighting(None, region)

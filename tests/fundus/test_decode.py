@@ -112,7 +112,7 @@ def test_transparent_pixels_become_black(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("zoom", "border", "reduction"), [(4, 0, 8), (2, 1200, 4)])
+@pytest.mark.parametrize(("zoom", "border", "reduction"), [(8, 0, 8), (4, 0, 4), (2, 1200, 2)])
 def test_a_large_jpeg_is_reduced_only_as_far_as_its_field_allows(
     zoom, border, reduction, retina, crop, tmp_path
 ):

@@ -139,3 +139,11 @@ def test_a_placed_crop_maps_back_onto_the_original():
     spot = cv2.moments(np.maximum(crop.image[..., 2].astype(np.float32) - ORANGE[2], 0))
     in_crop = np.array([spot["m10"], spot["m01"], spot["m00"]]) / spot["m00"]
     np.testing.assert_allclose(crop_to_original @ in_crop, (249.5, 74.5), atol=0.1)
+
+
+@pytest.mark.parametrize("border", [150, 350])
+def test_a_border_leaves_the_rim_where_it_was(border):
+    image = ellipse_image(1300, 1300, (650, 650), (600, 600))
+    alone = find_field(image).rim
+    bordered = find_field(padded(image, *[border] * 4)).rim
+    np.testing.assert_allclose(np.subtract(bordered, border), alone, atol=0.5)
