@@ -61,7 +61,7 @@ def base_config() -> ConfigDict:
     ).lock()
 
 
-def find_config(name_or_path: str) -> Path:
+def find_config(name_or_path: str | Path) -> Path:
     for path in (Path(name_or_path), PACKAGED / f"{name_or_path}.py"):
         if path.is_file():
             return path

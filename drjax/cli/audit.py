@@ -3,38 +3,30 @@
 import argparse
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import cv2
 
-from drjax.cli.columns import add_column_flags, named_columns
-from drjax.data.sets import open_set
+from drjax.cli.set_flags import add_set_flags, set_of
 from drjax.grades import GRADE_NAMES
+from drjax.report.text import printable
 from drjax.workflows.audit import audit
 
 SHOWN = 10  # entries of each list
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", help="a known set's folder or name, a label table, or a folder per grade"
-    )
-    parser.add_argument("--images", type=Path, help="the photographs' folder; default: the table's")
-    parser.add_argument("--data_dir", type=Path, default="data", help="holds the known sets")
+    add_set_flags(parser)
     parser.add_argument("--json", action="store_true", help="print every list whole, as JSON")
-    add_column_flags(parser, ["image", "label", "patient", "split", "gradable"])
 
 
 def run(flags: argparse.Namespace) -> None:
     cv2.setNumThreads(1)  # images are spread over threads instead
-    here = Path(flags.data)  # a folder named like a known set is that folder
-    source = str(here.absolute()) if here.exists() else flags.data
-    found = audit(open_set(source, flags.data_dir, flags.images, named_columns(flags)))
+    found = audit(set_of(flags))
     if flags.json:
         print(json.dumps(found, indent=2))
     else:
-        print(*map(_printable, [*_counts(found), "", *_findings(found)]), sep="\n")
+        print(*map(printable, [*_counts(found), "", *_findings(found)]), sep="\n")
 
 
 def _counts(found: dict[str, Any]) -> Iterator[str]:
@@ -77,8 +69,3 @@ def _findings(found: dict[str, Any]) -> Iterator[str]:
         yield from (f"  {entry}" for entry in entries[:SHOWN])
         if len(entries) > SHOWN:
             yield f"  and {len(entries) - SHOWN:,} more, which --json lists"
-
-
-def _printable(line: str) -> str:
-    """A file's name may hold a terminal's control codes, or bytes that are no text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)

@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
+LABEL_ROLES = ("image", "label", "patient", "split", "gradable")
+
 
 def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> None:
     group = parser.add_argument_group(

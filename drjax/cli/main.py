@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import io
 import re
 import signal
 import sys
@@ -26,6 +27,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # importing and tracing make millions of objects that stay
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="drjax", description="Diabetic retinopathy grading. For research, no diagnosis."
@@ -49,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both clean up alike
     try:
         return command.run(flags) or 0
-    except UserError as error:
+    except (UserError, OSError) as error:
         print(f"drjax: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,13 +1,13 @@
 """The flags that name a saved model, shared by every command that runs one."""
 
 import argparse
-from pathlib import Path
 
+from drjax.cli.paths import user_path
 from drjax.workflows.loaded_model import BATCH_SIZE, Model, load_model
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, help="a finished run's folder, or its model/")
+    parser.add_argument("--model", type=user_path, help="a finished run's folder, or its model/")
     parser.add_argument(
         "--allow_import", action="store_true", help="run the code of the model's own head or fusion"
     )

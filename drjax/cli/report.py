@@ -1,19 +1,21 @@
 """`drjax report FOLDER`"""
 
 import argparse
-from pathlib import Path
 
+from drjax.cli.paths import user_path
 from drjax.workflows.report import write_report
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, help="the folder of a run, an evaluation or a study")
+    parser.add_argument(
+        "folder", type=user_path, help="the folder of a run, an evaluation or a study"
+    )
     parser.add_argument(
         "--shareable", action="store_true", help="leave out photographs and file names"
     )
     parser.add_argument(
         "--output",
-        type=Path,
+        type=user_path,
         metavar="FILE.html",
         help="write only this file; default: FOLDER/report.html, or report_shareable.html",
     )

@@ -1,23 +1,25 @@
 """The flags that say what to train on and where, shared by `train` and `study`."""
 
 import argparse
-from pathlib import Path
 
-from drjax.cli.columns import add_column_flags, named_columns
+from drjax.cli.columns import LABEL_ROLES, add_column_flags, named_columns
+from drjax.cli.paths import user_path
 from drjax.config import base_config, flatten
 from drjax.workflows.run_data import Sources
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--data_dir", type=Path, default=Path("data"), help="holds aptos2019/, messidor2/ and so on"
+        "--data_dir", type=user_path, default="data", help="holds aptos2019/, messidor2/ and so on"
     )
     parser.add_argument(
         "--data",
         help="train, validate and test on this set alone: a label table or a folder per grade",
     )
-    parser.add_argument("--images", type=Path, help="the folder of a label table's photographs")
-    add_column_flags(parser, ["image", "label", "patient", "split"])
+    parser.add_argument(
+        "--images", type=user_path, help="the folder of a label table's photographs"
+    )
+    add_column_flags(parser, LABEL_ROLES)
     keys = ", ".join(flatten(base_config().to_dict()))
     parser.epilog = f"--config.KEY=VALUE changes one key of the config: {keys}."
     parser.set_defaults(overrides={})  # filled by `main`

@@ -2,21 +2,23 @@
 
 import argparse
 import json
-from pathlib import Path
 
 from drjax.cli.columns import add_column_flags, named_columns
+from drjax.cli.paths import user_path
 from drjax.report.text import grades_table, results_table
 from drjax.workflows.score import read_scorable, score_gap, score_predictions
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "predictions", type=Path, help="a table in which label is the truth, grade the prediction"
+        "predictions",
+        type=user_path,
+        help="a table in which label is the truth, grade the prediction",
     )
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     parser.add_argument(
         "--gap_to",
-        type=Path,
+        type=user_path,
         metavar="TABLE",
         help="another set's predictions: also give each figure of the first minus this set's",
     )

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from drjax.cli.paths import user_path
 from drjax.cli.run_flags import add_run_flags, overrides_of, seed, sources_of
 from drjax.config import find_config
 from drjax.errors import UserError
@@ -22,14 +23,19 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         action="extend",
-        type=lambda text: text.split(","),
+        type=lambda text: [user_path(item) for item in text.split(",")],
         help="config files or names, with commas or repeated; the rest are compared with the first",
     )
     parser.add_argument("--seeds", type=seeds, default=[42, 1, 2], help="default: 42,1,2")
     parser.add_argument(
-        "--workdir", type=Path, default=Path("runs"), help="holds CONFIG/seedSEED; default: runs"
+        "--workdir",
+        type=user_path,
+        default=Path("runs"),
+        help="holds CONFIG/seedSEED; default: runs",
     )
-    parser.add_argument("--output", type=Path, help="the tables' folder; default: WORKDIR/study")
+    parser.add_argument(
+        "--output", type=user_path, help="the tables' folder; default: WORKDIR/study"
+    )
     parser.add_argument("--dry_run", action="store_true", help="list the runs, and change nothing")
     part = parser.add_mutually_exclusive_group()
     part.add_argument("--cell", type=int, help="train only this run, from 0, and write no tables")

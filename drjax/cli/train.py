@@ -5,6 +5,7 @@ import os
 import sys
 from pathlib import Path
 
+from drjax.cli.paths import user_path
 from drjax.cli.run_flags import add_run_flags, overrides_of, seed, sources_of
 from drjax.config import find_config, load_config
 from drjax.errors import UserError
@@ -14,9 +15,11 @@ from drjax.workflows.train import train
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", required=True, help="a config file, or a name such as demo")
+    parser.add_argument(
+        "--config", type=user_path, required=True, help="a config file, or a name such as demo"
+    )
     parser.add_argument("--seed", type=seed, default=42, help="default: 42")
-    parser.add_argument("--workdir", type=Path, help="default: runs/CONFIG/seedSEED")
+    parser.add_argument("--workdir", type=user_path, help="default: runs/CONFIG/seedSEED")
     add_run_flags(parser)
     hosts = parser.add_argument_group("several hosts", "Under Slurm's srun, none is needed.")
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="where host 0 listens")

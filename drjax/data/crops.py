@@ -1,4 +1,4 @@
-"""Cached field crops, as a sequence that is cheap to slice, join and send to another process."""
+"""Cached field crops, as a sequence that is cheap to slice and to send to another process."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -33,11 +33,6 @@ class Crops:
     def __getitem__(self, index: SupportsIndex) -> Crop:
         record = self.records[index]
         return read_crop(record.shard, self.size, record.position)
-
-    def __add__(self, other: "Crops") -> "Crops":
-        if other.size != self.size:
-            raise ValueError(f"Cannot join crops of {self.size} and {other.size} pixels.")
-        return Crops(self.size, self.records + other.records)
 
     def select(self, indices: Iterable[SupportsIndex]) -> "Crops":
         return Crops(self.size, tuple(self.records[index] for index in indices))

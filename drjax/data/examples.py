@@ -23,13 +23,12 @@ class Example:
 class LabelledSet:
     """A set's examples in label-file order, and all that did not add up, by image.
 
-    Rows whose file is `missing` stay among the examples, so that `prepare` refuses them along with
+    Rows whose file is missing stay among the examples, so that `prepare` refuses them along with
     the unreadable ones and no caller can skip them by accident.
     """
 
     name: str
     examples: tuple[Example, ...]
-    missing: tuple[str, ...] = ()
     ungraded: tuple[str, ...] = ()  # left out: marked ungradable, or given no grade
     unlabelled: tuple[str, ...] = ()  # left out: photographs without a row
     repeated: tuple[str, ...] = ()  # in several rows that agree; counted once

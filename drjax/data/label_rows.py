@@ -1,5 +1,6 @@
 """Reads a label table's rows and joins them to the files in a folder."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +33,7 @@ class LabelRow(NamedTuple):
 
 
 def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Iterator[LabelRow]:
-    table = read_table(path, ("image", "label"), ("patient", "split", "gradable"), columns)
+    table = _read_label_table(path, columns or {})
     gradable = table.yes_no("gradable") if "gradable" in table else [None] * len(table)
     grades, patients = table.grades("label"), _known_text(table, "patient")
     splits = _known_text(table, "split")
@@ -48,6 +49,27 @@ def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Ite
         yield LabelRow(
             path, table.rows[index], image_id, label, patients[index], SPLIT_WORDS.get(split, "")
         )
+
+
+def _read_label_table(path: Path, columns: Mapping[str, str]) -> Table:
+    """Splits go by many headers, such as `Set` or `Fold`, so they are known by their cells too."""
+    roles = ("image", "label"), ("patient", "split", "gradable")
+    table = read_table(path, *roles, columns)
+    if "split" in table or "split" in columns:
+        return table
+    found = [header for header, cells in table.others().items() if _mostly_splits(cells)]
+    if len(found) > 1:
+        raise UserError(
+            f"{path}: {' and '.join(map(repr, found))} could each be the split column. "
+            "Choose with --split_column=HEADER."
+        )
+    return read_table(path, *roles, {**columns, "split": found[0]}) if found else table
+
+
+def _mostly_splits(cells: Iterable[str]) -> bool:
+    """Not all, so that a mistyped cell is refused and does not hide its column."""
+    counts = Counter(cell for cell in cells if cell.casefold() not in MISSING)
+    return 2 * sum(n for cell, n in counts.items() if plain(cell) in SPLIT_WORDS) > counts.total()
 
 
 def _known_text(table: Table, role: str) -> list[str]:
@@ -91,9 +113,7 @@ def join_rows(name: str, rows: Iterable[LabelRow], folder: Path) -> LabelledSet:
     unlabelled = [
         file for file in images.files if file not in first_rows and is_photograph(folder / file)
     ]
-    return LabelledSet(
-        name, tuple(examples), tuple(missing), tuple(ungraded), tuple(unlabelled), tuple(repeated)
-    )
+    return LabelledSet(name, tuple(examples), tuple(ungraded), tuple(unlabelled), tuple(repeated))
 
 
 def _check_agreement(image: str, first: LabelRow, again: LabelRow) -> None:

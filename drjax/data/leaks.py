@@ -1,17 +1,17 @@
 """What ties photographs together: one patient, or copies of one photograph."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from drjax.data.crops import Crops
-from drjax.data.examples import TRAIN, Example
+from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
 from drjax.data.known_sets import KNOWN_SETS
-from drjax.data.table_headers import folded
+from drjax.data.table_headers import patient_key
 from drjax.fundus.fingerprint import near_identical_groups
 
-SAME_PATIENT = "same patient in training"
-IDENTICAL_COPY = "identical file in training"
-NEAR_COPY = "near copy in training"
+# Whatever shaped the model, with the later splits that it can leak into.
+_SEEN = (("training", TRAIN, (VALIDATION, TEST)), ("validation", VALIDATION, (TEST,)))
 
 Groups = Sequence[Sequence[int]]
 
@@ -39,8 +39,7 @@ def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
 
     def key(example: Example) -> tuple[str, str]:
         owner = example.dataset if example.dataset in KNOWN_SETS else ""
-        # A spreadsheet may have dropped the leading zeros in one table only.
-        return owner, folded(example.patient).lstrip("0") or example.patient
+        return owner, patient_key(example.patient)
 
     groups = _indices_by_key(map(key, examples))
     return [group for group in groups if examples[group[0]].patient]
@@ -49,16 +48,17 @@ def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
 def find_leaks(examples: Sequence[Example], splits: Sequence[str], copies: Copies) -> list[str]:
     """For each held-out example the first reason why it leaks; "" if none, and for training."""
     leaks = [""] * len(examples)
-    for reason, groups in (
-        (SAME_PATIENT, patient_groups(examples)),
-        (IDENTICAL_COPY, copies.identical),
-        (NEAR_COPY, copies.near),
-    ):
+    ties = {
+        "same patient": patient_groups(examples),
+        "identical file": copies.identical,
+        "near copy": copies.near,
+    }
+    for (place, seen, later), (tie, groups) in itertools.product(_SEEN, ties.items()):
         for group in groups:
-            if any(splits[index] == TRAIN for index in group):
+            if any(splits[index] == seen for index in group):
                 for index in group:
-                    if splits[index] != TRAIN:
-                        leaks[index] = leaks[index] or reason
+                    if splits[index] in later:
+                        leaks[index] = leaks[index] or f"{tie} in {place}"
     return leaks
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from drjax.data.table_headers import plain
+from drjax.data.table_headers import patient_key, plain
 from drjax.data.tables import MISSING, TEXT, Table, read_table, table_writer
+from drjax.fundus.quality import OK
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 
-OK = "ok"  # any other status says why an image has no grade
 NO_GRADE = -1  # the grade of a refused image, and the label of an unlabelled one
 GRADE_PROBABILITIES = tuple(f"p_grade{grade}" for grade in range(NUM_GRADES))
 
@@ -52,6 +52,9 @@ class Predictions:
     def select(self, rows: Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]) -> "Predictions":
         """The rows that a mask or an array of indices picks."""
         return Predictions(**{name: column[rows] for name, column in self._columns().items()})
+
+    def row(self, index: int) -> dict[str, Any]:
+        return {name: column[index] for name, column in self._columns().items()}
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {name: column for name, column in vars(self).items() if column is not None}
@@ -171,7 +174,7 @@ def _refuse_repeats(table: Table, predictions: Predictions) -> None:
     patients = predictions.patient if predictions.patient is not None else [""] * len(table)
     seen: dict[str, int] = {}
     for index, (image, patient) in enumerate(zip(predictions.image, patients, strict=True)):
-        first = seen.setdefault(f"{patient}\0{image}", index)
+        first = seen.setdefault(f"{patient_key(patient)}\0{image}", index)
         if image and first != index:
             raise table.error(
                 index,

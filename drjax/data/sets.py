@@ -21,6 +21,11 @@ from drjax.grades import GRADE_NAMES
 GENERATED_SITES = {"synthetic": 0, "synthetic_other_site": 1}
 
 
+def is_own(name: str) -> bool:
+    """Whether a set of this name is the user's: neither public nor generated."""
+    return name not in KNOWN_SETS and name not in GENERATED_SITES
+
+
 def open_set(
     source: str,
     data_dir: Path,
@@ -76,7 +81,7 @@ def _own_name(path: Path) -> str:
     if name.casefold() == "labels":
         name = path.parent.resolve().name or name
     # Only the real sets may be compared with the paper or called synthetic.
-    return f"own_{name}" if name in KNOWN_SETS or name in GENERATED_SITES else name
+    return name if is_own(name) else f"own_{name}"
 
 
 def _recognise(folder: Path) -> str | None:

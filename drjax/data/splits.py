@@ -62,8 +62,6 @@ def split_examples(
         if not roles[name]:
             raise ValueError(f"{name} is named for no split.")
         rows = [examples[index] for index in indices]
-        if len({row.image for row in rows}) < len(rows):
-            raise UserError(f"Two sets are named {name}. Rename one's table or folder.")
         if method == "paper" and name in PAPER_SETS:
             dealt = _deal_images(name, rows, _shares(roles[name], held_out))
             fixed = {split: _Wish({split: 1.0}, split, roles[name]) for split in SPLITS}

@@ -109,7 +109,9 @@ def _sheet_rows(path: Path, content: bytes, roles: Roles) -> Iterator[Row]:
         with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         sheet, start = _table_sheet(path, book, roles)
-        yield from itertools.islice(enumerate(_sheet_cells(sheet), 1), start, None)
+        rows = itertools.islice(enumerate(_sheet_cells(sheet), 1), start, None)
+        yield from itertools.islice(rows, 1)  # a merged header is no value of the row below it
+        yield from _filled_down(rows, _merged_spans(sheet))
     except UserError:
         raise
     except Exception as error:  # openpyxl lets through whatever zipfile and its XML parser raise
@@ -136,6 +138,32 @@ def _table_sheet(path: Path, book: Any, roles: Roles) -> tuple[Any, int]:
 def _sheet_cells(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs record too small a size, which would hide rows
     return ([_shown(cell) for cell in row] for row in sheet.iter_rows())
+
+
+def _merged_spans(sheet: Any) -> dict[int, dict[int, int]]:
+    """The last row of each merged cell, by its first row and its column's index."""
+    from openpyxl.utils import range_boundaries
+
+    # openpyxl shows merged cells only of a workbook that it holds whole in memory.
+    with sheet._get_source() as xml:
+        ranges = re.findall(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""", xml.read())
+    spans: dict[int, dict[int, int]] = {}
+    for left, top, _, bottom in (range_boundaries(cells.decode()) for cells in ranges):
+        spans.setdefault(top, {})[left - 1] = bottom
+    return spans
+
+
+def _filled_down(rows: Iterator[Row], spans: dict[int, dict[int, int]]) -> Iterator[Row]:
+    """A cell merged over several rows, such as the patient of two eyes, belongs to each."""
+    merged: dict[int, tuple[str, int]] = {}
+    for number, cells in rows:
+        for column, (text, last) in merged.items():
+            if number <= last:
+                cells += [""] * (column + 1 - len(cells))
+                cells[column] = text
+        for column, last in spans.get(number, {}).items():
+            merged[column] = cells[column] if column < len(cells) else "", last
+        yield number, cells
 
 
 def _shown(cell: Any) -> str:

@@ -28,6 +28,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def patient_key(patient: str) -> str:
+    """The same for one patient typed in two ways. A spreadsheet may drop leading zeros."""
+    return folded(patient).lstrip("0") or patient[:1]
+
+
 def plain(text: str) -> str:
     """Drops what people vary freely: letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", folded(text))

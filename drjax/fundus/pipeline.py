@@ -8,8 +8,9 @@ from jaxtyping import Float
 
 from drjax.fundus.augment import Augmentation, augment
 from drjax.fundus.decode import read_photograph
-from drjax.fundus.field import Crop, PlacedCrop, crop_field, place_crop
+from drjax.fundus.field import Crop, crop_field
 from drjax.fundus.histogram import match_histogram
+from drjax.fundus.samples import refuse_thumbnail
 from drjax.fundus.views import VIEWS, View
 
 
@@ -27,12 +28,9 @@ class Preprocessing:
 
 def load_crop(path: Path, size: int) -> Crop:
     """A file's field crop. Raises `UnreadableImage`."""
-    return crop_field(read_photograph(path, size), size)
-
-
-def load_placed_crop(path: Path, size: int, max_side: int) -> PlacedCrop:
-    """`load_crop`'s very crop, with the photograph at `max_side` or less to draw on."""
-    return place_crop(read_photograph(path, size), size, max_side)
+    image = read_photograph(path, size)
+    refuse_thumbnail(image, size)
+    return crop_field(image, size)
 
 
 def make_views(

@@ -7,6 +7,7 @@ from jaxtyping import UInt8
 from drjax.errors import UserError
 
 MAX_PIXELS = 100_000_000
+MIN_SIDE = 128
 
 
 class UnreadableImage(UserError):
@@ -18,6 +19,12 @@ class UnreadableImage(UserError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+def refuse_thumbnail(image: UInt8[np.ndarray, "h w 3"], crop_size: int) -> None:
+    """Enlarged, a thumbnail can pass for a sound photograph of an eye without lesions."""
+    if min(image.shape[:2]) < (needed := min(MIN_SIDE, crop_size)):
+        raise UnreadableImage("too_small", f"A side is under {needed} pixels. Use the original.")
 
 
 def check_pixel_count(width: int, height: int) -> None:

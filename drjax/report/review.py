@@ -37,7 +37,7 @@ def write_review(
     pictured = [*refused[:PICTURED_REFUSALS], *graded[:PICTURED_GRADES]]
     # Drawn as the page is written, so that only a batch of pictures is in memory.
     cards = (
-        _row(rows, row) | {"photograph": photograph, "maps": _maps(photograph, evidence, branches)}
+        rows.row(row) | {"photograph": photograph, "maps": _maps(photograph, evidence, branches)}
         for row, (photograph, evidence) in zip(pictured, explain(pictured), strict=True)
     )
     write_page(
@@ -70,14 +70,10 @@ def _section(
         "count": len(order),
         "pictured": pictured,
         "cards": itertools.islice(cards, pictured),
-        "listed": [_row(rows, row) for row in order[pictured : pictured + LISTED]],
+        "listed": [rows.row(row) for row in order[pictured : pictured + LISTED]],
         "unlisted": len(unlisted),
         "unlisted_referable": int(rows.referred[unlisted].sum()),
     }
-
-
-def _row(rows: Predictions, row: int) -> dict[str, Any]:
-    return {name: column[row] for name, column in vars(rows).items() if column is not None}
 
 
 def _maps(

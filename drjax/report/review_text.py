@@ -17,6 +17,7 @@ REASONS = {
     "unreadable": "Cannot be read",
     "truncated": "The file is cut short",
     "too_large": "Too large to read",
+    "too_small": "A thumbnail",
     "multiple_frames": "Holds several frames",
     "too_dark": "Too dark",
     "overexposed": "Overexposed",

@@ -14,6 +14,7 @@ from drjax.report import figures
 from drjax.report.page import write_page
 from drjax.report.paper import SplitRow, grade_counts, published_figures
 from drjax.report.provenance import settings
+from drjax.report.run_text import gap_titles, patients_caveat
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -71,6 +72,8 @@ def write_run_page(
         path,
         "run.html",
         metrics=saved.metrics,
+        gap_titles=gap_titles(saved.metrics),
+        patients_caveat=patients_caveat(saved.metrics),
         trained=config is not None,
         shareable=shareable,
         drawn=drawn,
@@ -104,15 +107,11 @@ def _stages(saved: SavedResults) -> dict[str, Any]:
 
 def _worst(table: Predictions, details: Arrays) -> list[dict[str, Any]]:
     errors = table.select(details["worst_rows"])
-    return [{"crop": crop, **_row(errors, row)} for row, crop in enumerate(details["worst_crops"])]
+    return [{"crop": crop, **errors.row(row)} for row, crop in enumerate(details["worst_crops"])]
 
 
 def _refused(table: Predictions) -> list[dict[str, Any]]:
     """The most diseased first."""
     refused = table.select(~table.graded)
     order = np.argsort(-np.asarray(refused.label), kind="stable")
-    return [_row(refused, row) for row in order[:_LISTED_REFUSALS]]
-
-
-def _row(table: Predictions, row: int) -> dict[str, Any]:
-    return {name: column[row] for name, column in vars(table).items() if column is not None}
+    return [refused.row(row) for row in order[:_LISTED_REFUSALS]]

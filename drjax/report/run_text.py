@@ -1,10 +1,11 @@
 """What the terminal shows of a scored model."""
 
+import itertools
 import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from drjax.report.text import WIDTH, results_table
+from drjax.report.text import WIDTH, printable, results_table
 
 
 def run_summary(metrics: Mapping[str, Any]) -> str:
@@ -23,8 +24,25 @@ def run_summary(metrics: Mapping[str, Any]) -> str:
         else:
             left = "No image is left without them, so these figures flatter the model."
         notes.append(f"{name} leaks ({leaks}). {left}")
+    if caveat := patients_caveat(metrics):
+        notes.append(caveat)
     if metrics["synthetic"]:
         notes.append("SYNTHETIC figures: generated images say nothing about real eyes.")
     title = f"{metrics['name']}, seed {metrics['seed']}, epoch {metrics['epoch']}\n"
-    wrapped = (textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in notes)
+    wrapped = (textwrap.fill(printable(note), WIDTH, subsequent_indent="  ") for note in notes)
     return "\n".join([title, results_table(columns), *wrapped])
+
+
+def patients_caveat(metrics: Mapping[str, Any]) -> str:
+    """Why a leak of patients may have gone unfound, or "" if all could be checked."""
+    if any("seen" in figures for figures in metrics["sets"].values()):  # an evaluation
+        return "A model stores no patients, so other images of its own patients may leak unseen."
+    if unnamed := metrics.get("without_patient"):
+        counts = ", ".join(f"{name}: {count:,}" for name, count in unnamed.items())
+        return f"Some images name no patient ({counts}), so a patient's other eye may leak unseen."
+    return ""
+
+
+def gap_titles(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """Each key of `gaps` in words. A set's own name may hold a dash."""
+    return {f"{a} - {b}": f"{a} minus {b}" for a, b in itertools.permutations(metrics["sets"], 2)}

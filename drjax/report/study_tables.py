@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from drjax.report.markup import Table
 from drjax.report.page import decimals
+from drjax.report.run_text import gap_titles
 from drjax.report.text import FIGURE_TITLES
 
 Study = Mapping[str, Any]  # what study.json holds
@@ -153,7 +154,7 @@ def notes(study: Study, reasons: bool = True) -> list[str]:
 
 def _scored(metrics: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
     yield from metrics["sets"].items()
-    yield from ((pair.replace(" - ", " minus "), gap) for pair, gap in metrics["gaps"].items())
+    yield from ((gap_titles(metrics)[pair], gap) for pair, gap in metrics["gaps"].items())
     for name, figures in metrics["sets"].items():
         if "leak_free" in figures:
             yield f"{name} without leaks", figures["leak_free"] | {"role": figures["role"]}

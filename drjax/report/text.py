@@ -24,12 +24,12 @@ def results_table(sets: Mapping[str, Result]) -> str:
     columns = {name: _cells(result) for name, result in sets.items()}
     titles = [*FIGURE_TITLES.values(), "Images", "Resampled", "Missed referrals", "Benchmark"]
     titles = [title for title in titles if any(title in cells for cells in columns.values())]
-    grid = [["", *map(_printable, columns)]]
+    grid = [["", *map(printable, columns)]]
     grid += [[title, *(cells.get(title, "") for cells in columns.values())] for title in titles]
     notes = ["Ranges are 95% intervals. Sensitivity and specificity are for grade 2 or more."]
     for name, result in sets.items():
         notes += [f"{name}: {note}" if len(sets) > 1 else note for note in _notes(result)]
-    wrapped = [textwrap.fill(_printable(note), WIDTH, subsequent_indent="  ") for note in notes]
+    wrapped = [textwrap.fill(printable(note), WIDTH, subsequent_indent="  ") for note in notes]
     return _side_by_side(grid) + "\n\n" + "\n".join(wrapped)
 
 
@@ -88,18 +88,24 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _printable(text: str) -> str:
-    """Keeps a name from the user's files from steering the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+def printable(text: str) -> str:
+    """A file's name may hold a terminal's control codes, or bytes that are no text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def _title_width(title: str) -> int:
+    """A long title wraps between words. Only a name too long for a block of its own is broken."""
+    return max([min(len(title), 24), *(min(len(word), WIDTH - 20) for word in title.split())])
 
 
 def _side_by_side(grid: Sequence[Sequence[str]]) -> str:
     """Aligns a grid whose first row and column are titles, in as many blocks as the width needs."""
     widths = [max(map(len, column)) for column in zip(*grid[1:], strict=True)]
-    widths[1:] = [
-        max(w, min(len(title), 24)) for w, title in zip(widths[1:], grid[0][1:], strict=True)
+    widths[1:] = map(max, widths[1:], map(_title_width, grid[0][1:]))
+    heads = [
+        textwrap.wrap(title, width or 1, break_on_hyphens=False)
+        for title, width in zip(grid[0], widths, strict=True)
     ]
-    heads = [textwrap.wrap(title, width or 1) for title, width in zip(grid[0], widths, strict=True)]
 
     blocks = [[0]]
     for column in range(1, len(widths)):

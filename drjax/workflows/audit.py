@@ -6,6 +6,7 @@ from typing import Any
 from drjax.data.cache import prepare_readable
 from drjax.data.examples import SPLITS, Example, LabelledSet
 from drjax.data.leaks import Groups, find_copies, patient_groups
+from drjax.fundus.quality import OK
 from drjax.grades import NUM_GRADES
 
 CROP_SIZE = 300  # the full model's, so that training finds the crops ready
@@ -17,7 +18,7 @@ def audit(labelled: LabelledSet) -> dict[str, Any]:
     failed = {labelled.examples[index].image: failure for index, failure in failures.items()}
     readable = [example for example in labelled.examples if example.image not in failed]
     statuses = zip(readable, crops.statuses, strict=True)
-    refused = {example.image: status for example, status in statuses if status != "ok"}
+    refused = {example.image: status for example, status in statuses if status != OK}
     usable = [example for example in readable if example.image not in refused]
     unreadable = {image: str(why) for image, why in failed.items() if why.status != "missing"}
     ungradable = dict.fromkeys(labelled.ungraded, "no grade in the labels") | refused

@@ -13,15 +13,15 @@ import numpy as np
 from tqdm import tqdm
 
 from drjax.data.cache import prepare_readable
-from drjax.data.examples import TEST, TRAIN, LabelledSet, fingerprint
+from drjax.data.examples import TEST, TRAIN, VALIDATION, LabelledSet, fingerprint
 from drjax.data.leaks import Copies, find_leaks
-from drjax.data.predictions import OK
 from drjax.data.splits import write_splits
 from drjax.errors import UserError
 from drjax.files import write_json
+from drjax.fundus.quality import OK
 from drjax.workflows.loaded_model import Model
 from drjax.workflows.report import write_report
-from drjax.workflows.results import Evaluated, save_results, save_samples
+from drjax.workflows.results import Evaluated, role_of, save_results, save_samples
 from drjax.workflows.run_data import Images
 from drjax.workflows.run_folder import FORMAT, environment
 from drjax.workflows.saved_model import ImageSet, SavedModel
@@ -43,7 +43,7 @@ def evaluate(
         inferred = model.infer_crops(read.crops, progress)
         inferred = jax.tree.map(lambda x: _spread(x, readable, len(images)), inferred)
 
-        evaluated = Evaluated(images, inferred, _role(saved, labelled.name, seen))
+        evaluated = Evaluated(images, inferred, role_of(images, saved))
         metrics = saved.origin | save_results(draft, {labelled.name: evaluated}, replicates)
         metrics["sets"][labelled.name] |= {
             "seen": {how: int(rows.sum()) for how, rows in seen.items()},
@@ -114,16 +114,10 @@ def _seen(saved: SavedModel, read: Images, rows: list[int], count: int) -> dict[
 
 
 def _leaks(images: Images, seen: dict[str, np.ndarray]) -> list[str]:
-    """The seen images leak, and so do the other images of a patient in training."""
-    splits = np.where(seen["trained_on"], TRAIN, TEST).tolist()
+    """The seen images leak, and so do the other images of their patients."""
+    splits = np.select(list(seen.values()), [TRAIN, VALIDATION], TEST).tolist()
     by_patient = find_leaks(images.examples, splits, Copies())
     return np.select(list(seen.values()), [TRAINED_ON, TUNED_ON], np.array(by_patient)).tolist()
-
-
-def _role(saved: SavedModel, name: str, seen: dict[str, np.ndarray]) -> str:
-    if seen["tuned_on"].any():
-        return "tuning"
-    return "internal" if seen["trained_on"].any() or name in saved.origin["sites"] else "external"
 
 
 def _record(saved: SavedModel, read: Images) -> dict[str, Any]:

@@ -16,13 +16,13 @@ from joblib import cpu_count
 
 from drjax.data.crops import Crops
 from drjax.data.loader import evaluation_batches
-from drjax.data.predictions import OK, Predictions
+from drjax.data.predictions import Predictions
 from drjax.errors import UserError
 from drjax.fundus.decode import UnreadableImage
 from drjax.fundus.field import PlacedCrop, crop_field, place_crop
 from drjax.fundus.overlay import onto_original
 from drjax.fundus.pipeline import make_views
-from drjax.fundus.quality import quality_status
+from drjax.fundus.quality import OK, quality_status
 from drjax.fundus.views import View
 from drjax.model.grader import Compute
 from drjax.model.saliency import grad_cam

@@ -23,11 +23,11 @@ _MARKS = (
 
 
 def predict(
-    model: Model, paths: Sequence[Path], table: Path, page: Path | None, keep: Sequence[Path]
+    model: Model, paths: Sequence[Path], table: Path, page: Path | None, keep: Sequence[Path] = ()
 ) -> tuple[Predictions, Mapping[str, int]]:
     """Returns the rows, and counts of what the folders held besides.
 
-    Nothing in `paths` or `keep` is overwritten, but for an earlier table or page.
+    No file is overwritten, but for an empty one or an earlier table or page.
     """
     photographs, passed_over = find_photographs(paths)
     if not photographs:
@@ -36,12 +36,14 @@ def predict(
             + "".join(f" ({what}: {count:,})" for what, count in passed_over.items())
             + ". Name JPEG, PNG, TIFF, BMP or DICOM files, or a folder that holds some."
         )
+    if table.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        raise UserError(f"The table is CSV, which spreadsheets open. Name it {table.stem}.csv.")
     outputs = [table, page] if page else [table]
     if len({_real(output) for output in outputs}) < len(outputs):
         raise UserError(f"--output and --report both name {table}. Give each its own file.")
     for output in outputs:
         with _writing(output):
-            _check_output(output, photographs, [*paths, *keep])
+            _check_output(output, photographs)
 
     batches = []
     with (
@@ -81,7 +83,7 @@ def _review(
         write_review(page, rows, explain, passed_over, saved.origin, branches)
 
 
-def _check_output(output: Path, photographs: Sequence[Photograph], keep: Sequence[Path]) -> None:
+def _check_output(output: Path, photographs: Sequence[Photograph]) -> None:
     """Refuses now what would destroy a file, or fail after the grading."""
     real = _real(output)
     sources = (source for _, source in photographs if isinstance(source, Path))
@@ -89,13 +91,12 @@ def _check_output(output: Path, photographs: Sequence[Photograph], keep: Sequenc
         raise UserError(f"{output} names an input or a photograph. Write to another file.")
     if output.exists() and not output.is_file():
         raise UserError(f"{output} is no plain file. Name a file, such as grades.csv.")
-    if output.exists() and any(real.is_relative_to(_real(folder)) for folder in keep):
+    if output.exists():
         with output.open("rb") as file:
             head = file.read(1024)
-        if not any(mark in head for mark in _MARKS):
+        if head and not any(mark in head for mark in _MARKS):
             raise UserError(
-                f"{output} lies with the photographs or the model, and is no earlier result. "
-                "Write to another file."
+                f"{output} exists, and is no earlier result. Write to another file, or delete it."
             )
     output.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(output.parent, os.W_OK):
@@ -103,7 +104,7 @@ def _check_output(output: Path, photographs: Sequence[Photograph], keep: Sequenc
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path.expanduser()))  # `resolve` raises on a loop of links
+    return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
 
 
 @contextlib.contextmanager

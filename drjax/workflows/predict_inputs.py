@@ -11,6 +11,7 @@ from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from drjax.fundus.decode import UnreadableImage, as_rgb8, is_photograph, read_photograph
+from drjax.fundus.samples import refuse_thumbnail
 
 Source = str | os.PathLike[str] | ArrayLike
 
@@ -27,10 +28,13 @@ class Photograph(NamedTuple):
     def read(self, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
         """Raises `UnreadableImage`."""
         if not isinstance(self.source, Path):
-            return as_rgb8(np.asarray(self.source))
-        if os.path.isdir(self.source):  # noqa: PTH112 (Path's raises where it may not look)
+            image = as_rgb8(np.asarray(self.source))
+        elif os.path.isdir(self.source):  # noqa: PTH112 (Path's raises where it may not look)
             raise UnreadableImage("unreadable", "The folder cannot be listed.")
-        return read_photograph(self.source, min_side)
+        else:
+            image = read_photograph(self.source, min_side)
+        refuse_thumbnail(image, min_side)
+        return image
 
 
 class Found(NamedTuple):

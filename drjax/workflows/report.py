@@ -84,9 +84,18 @@ def _read_results(folder: Path) -> SavedResults:
         )
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(
-            f"The results in {folder} are not whole: {error}. Delete its metrics.json and run its "
-            "command again, which saves them afresh."
+            f"The results in {folder} are not whole: {error}. {_remedy(folder, trained)}"
         ) from None
+
+
+def _remedy(folder: Path, trained: bool) -> str:
+    if not trained:
+        return "Run `drjax evaluate` again, with a new --output."
+    if any(folder.glob("checkpoints/*")):
+        return "Delete its metrics.json and run its command again, which saves them afresh."
+    return (
+        "Its checkpoints are gone, so restore the results from a backup, or use `drjax evaluate`."
+    )
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

@@ -9,16 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drjax.data.predictions import NO_GRADE, OK, Predictions, write_predictions
+from drjax.data.predictions import NO_GRADE, Predictions, write_predictions
+from drjax.data.sets import is_own
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.files import written_whole
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import match_histogram
 from drjax.fundus.pipeline import Preprocessing, make_views
+from drjax.fundus.quality import OK
 from drjax.grades import REFERABLE_GRADE
 from drjax.training.inference import Inferred
 from drjax.workflows.run_data import Images
+from drjax.workflows.saved_model import ImageSet, SavedModel
 from drjax.workflows.score import score_gap, score_predictions
 
 _WORST_ERRORS = 12
@@ -28,6 +31,16 @@ class Evaluated(NamedTuple):
     images: Images
     inferred: Inferred
     role: str  # tuning, internal or external
+
+
+def role_of(images: Images, model: SavedModel) -> str:
+    """What one set is to the model. In doubt, the word that claims less."""
+    if model.tuned_on.holds(ImageSet.of(images.crops)).any():
+        return "tuning"
+    name, sites = images.examples[0].dataset, model.origin["sites"]
+    # Nothing tells two tables of one clinic from the tables of two clinics.
+    same_site = name in sites or (is_own(name) and any(map(is_own, sites)))
+    return "internal" if same_site or any(images.leaks) else "external"
 
 
 def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) -> Predictions:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import optax
 from ml_collections import ConfigDict
 
-from drjax.config import flatten
+from drjax.config import base_config, flatten
 from drjax.data.splits import METHODS
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
@@ -44,11 +44,14 @@ _RANGES = {
 
 
 def check_config(config: ConfigDict) -> None:
-    values = flatten(config.to_dict())
+    values, defaults = flatten(config.to_dict()), flatten(base_config().to_dict())
     for key, value in values.items():
         if value == () and key != "data.test":
             raise UserError(f"config.{key} is empty. It needs at least one entry.")
+        kind = type(defaults[key][0] if isinstance(defaults[key], tuple) else defaults[key])
         for item in value if isinstance(value, tuple) else (value,):
+            if not isinstance(item, (int, float) if kind is float else kind):
+                raise UserError(f"config.{key} holds {item!r}. Give it as a plain {kind.__name__}.")
             if key in _CHOICES and item not in _CHOICES[key]:
                 raise UserError(f"config.{key} is {item!r}. Use one of {', '.join(_CHOICES[key])}.")
             if key in _RANGES and not _RANGES[key][0] <= item <= _RANGES[key][1]:

@@ -13,11 +13,12 @@ from drjax.data.cache import prepare
 from drjax.data.crops import Crops
 from drjax.data.examples import SPLITS, TRAIN, Example, LabelledSet, fingerprint
 from drjax.data.leaks import find_copies, find_leaks
-from drjax.data.predictions import OK
-from drjax.data.sets import GENERATED_SITES, generated_set, open_set
+from drjax.data.sets import GENERATED_SITES, generated_set, is_own, open_set
 from drjax.data.splits import split_examples
 from drjax.errors import UserError
 from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
+from drjax.fundus.quality import OK
+from drjax.grades import REFERABLE_GRADE
 from drjax.workflows.saved_model import ImageSet, SavedModel
 
 SEEN_BEFORE = "seen by the starting model"
@@ -91,7 +92,31 @@ def open_sets(data: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
             sets[source] = open_set(source, sources.data_dir)
     if sources.images and not any(Path(source).expanduser().is_file() for source in sets):
         raise UserError("--images goes with a label table, and this run has none. Leave it out.")
+    _check_names(sets)
+    check_training_labels(e.label for source in data.train for e in sets[source].examples)
     return sets
+
+
+def _check_names(sets: Mapping[str, LabelledSet]) -> None:
+    """Splits and result files go by a set's name, so two sets of one name would merge."""
+    sources: dict[str, str] = {}
+    for source, labelled in sets.items():
+        if (first := sources.setdefault(labelled.name.casefold(), source)) != source:
+            raise UserError(
+                f"{first} and {source} are both named {labelled.name}. Rename one's table or "
+                "folder, or if they are one set, write it the same way each time."
+            )
+
+
+def check_training_labels(labels: Iterable[int]) -> None:
+    grades = sorted(set(labels))
+    referable = {grade >= REFERABLE_GRADE for grade in grades}
+    if len(referable) == 1:
+        raise UserError(
+            f"The training images have no grade but {' and '.join(map(str, grades))}, so the model "
+            f"would {'always' if all(referable) else 'never'} refer. Labels must be grades from 0 "
+            f"to 4, not yes or no, with some of {REFERABLE_GRADE} or more and some below."
+        )
 
 
 def assemble(
@@ -115,7 +140,10 @@ def assemble(
         ):
             if splits[row] != TRAIN:
                 leaks[row] = leaks[row] or SEEN_BEFORE
-    statuses = crops.statuses if data.quality_check else [OK] * len(crops)
+    statuses = [
+        status if data.quality_check or is_own(example.dataset) else OK
+        for example, status in zip(examples, crops.statuses, strict=True)
+    ]
     return Images(examples, crops, splits, statuses, leaks)
 
 

@@ -1,7 +1,9 @@
 """Guards a run's folder: one process at a time, and one config, seed and data for good."""
 
 import contextlib
+import errno
 import importlib.metadata
+import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,6 +40,22 @@ def claimed(folder: Path) -> Iterator[None]:
                 f"{folder} cannot be written: {error}. Use another --workdir."
             ) from None
         yield
+
+
+@contextlib.contextmanager
+def explain_disk_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:  # Orbax's storage raises ValueError
+        full = [
+            text for text in map(os.strerror, (errno.ENOSPC, errno.EDQUOT)) if text in str(error)
+        ]
+        if not (full or isinstance(error, OSError)):
+            raise
+        raise UserError(
+            f"The run in {folder} stopped: {full[0] if full else error}. "
+            f"{'Make room' if full else 'Mend that'}, and run the same command to resume."
+        ) from error
 
 
 def read_record(folder: Path) -> dict[str, Any]:

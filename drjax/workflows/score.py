@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from drjax.data.predictions import NO_GRADE, Predictions, read_predictions
-from drjax.data.table_headers import folded
+from drjax.data.table_headers import patient_key
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.stats import screening
@@ -142,8 +142,7 @@ def _scored(predictions: Predictions) -> Predictions:
 def _units(predictions: Predictions) -> Int[np.ndarray, " n"]:
     if predictions.patient is None:
         return np.arange(len(predictions))
-    # One patient typed in two ways must not pass for two.
-    return number_units(folded(str(patient)) for patient in predictions.patient)
+    return number_units(patient_key(str(patient)) for patient in predictions.patient)
 
 
 def _unit_name(predictions: Predictions) -> str:

@@ -12,13 +12,13 @@ from ml_collections import ConfigDict
 
 from drjax.data.examples import SPLITS, TRAIN, VALIDATION, LabelledSet
 from drjax.data.loader import evaluation_batches, training_batches
-from drjax.data.predictions import OK
 from drjax.data.sets import GENERATED_SITES
 from drjax.data.splits import write_splits
 from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import read_json, write_json
 from drjax.fundus.pipeline import Preprocessing
+from drjax.fundus.quality import OK
 from drjax.model.grader import Compute, Variables
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
@@ -36,9 +36,16 @@ from drjax.training.monitor import Monitor
 from drjax.training.step import TrainState, init_state, train_step
 from drjax.workflows import run_folder
 from drjax.workflows.report import REPORT, write_report
-from drjax.workflows.results import Evaluated, save_results, save_samples
+from drjax.workflows.results import Evaluated, role_of, save_results, save_samples
 from drjax.workflows.run_config import augmentation_of, check_config, recipe_of, views_of
-from drjax.workflows.run_data import Images, Sources, assemble, histogram_reference, open_sets
+from drjax.workflows.run_data import (
+    Images,
+    Sources,
+    assemble,
+    check_training_labels,
+    histogram_reference,
+    open_sets,
+)
 from drjax.workflows.saved_model import ImageSet, SavedModel, write_model
 from drjax.workflows.starting_point import first_variables, starting_model
 
@@ -63,7 +70,11 @@ def train(
         else first_variables(recipe.architecture, config.model.weights, init_key)
     )
 
-    with run_folder.claimed(folder), explain_out_of_memory(config.batch_size):
+    with (
+        run_folder.claimed(folder),
+        explain_out_of_memory(config.batch_size),
+        run_folder.explain_disk_errors(folder),
+    ):
         images = assemble(config, sets, start)
         run_folder.check_same_run(folder, config, seed, images.fingerprint())
         if (folder / "metrics.json").exists():
@@ -101,6 +112,7 @@ class _Run:
                 f"{config.batch_size}, and {len(self.validation)} for validation, which needs two "
                 "different grades. Add images, or lower --config.batch_size."
             )
+        check_training_labels(self.training.labels)  # the split may have taken the last of a kind
         if start:
             self.preprocessing = start.preprocessing
         else:
@@ -154,7 +166,7 @@ class _Run:
         on_devices = replicate(variables)
         model = self._model(variables, best_epoch(history)["epoch"])
         evaluated = {
-            name: Evaluated(images, self._infer(on_devices, images), _role(images, model))
+            name: Evaluated(images, self._infer(on_devices, images), role_of(images, model))
             for name, images in self.images.held_out().items()
         }
         if not _writes():
@@ -162,6 +174,8 @@ class _Run:
         write_model(self.folder / "model", model)
         save_samples(self.folder, self.training, self.preprocessing, augmentation_of(self.config))
         metrics = model.origin | save_results(self.folder, evaluated, self.config.replicates)
+        unnamed = (example.dataset for example in self.images.examples if not example.patient)
+        metrics["without_patient"] = dict(collections.Counter(unnamed))
         write_json(self.folder / "metrics.json", metrics)  # it marks the run as finished
         write_report(self.folder)
         return metrics
@@ -208,12 +222,6 @@ class _Run:
         if _writes():
             columns = {key: [epoch[key] for epoch in history] for key in history[0]}
             write_table(self.folder / "history.csv", columns)
-
-
-def _role(images: Images, model: SavedModel) -> str:
-    if images.splits[0] == VALIDATION:
-        return "tuning"
-    return "internal" if images.examples[0].dataset in model.origin["sites"] else "external"
 
 
 def _describe(sets: Mapping[str, LabelledSet], images: Images) -> None:

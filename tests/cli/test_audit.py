@@ -3,6 +3,7 @@ import json
 import cv2
 import numpy as np
 import pytest
+from eyes import eye, save
 
 from drjax.cli.main import main
 from drjax.data.synthetic import draw_fundus
@@ -77,3 +78,11 @@ def test_a_set_with_nothing_readable_is_still_reported(tmp_path, capsys):
 def test_missing_data_is_one_message(tmp_path, capsys):
     assert main(["audit", "idrid", f"--data_dir={tmp_path}"]) == 1
     assert "ieee-dataport.org" in capsys.readouterr().err
+
+
+def test_a_thumbnail_is_not_usable(tmp_path, capsys):
+    for side in (127, 128):
+        save(tmp_path / f"0/{side}.png", eye(0, size=side))
+    assert main(["audit", str(tmp_path), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["images"], found["unreadable"]) == (1, ["0/127.png"])

@@ -10,7 +10,6 @@ from sklearn.metrics import cohen_kappa_score
 
 from drjax import load_model
 from drjax.cli.main import main
-from drjax.workflows.evaluate import _role
 
 # The fixture model trained on the first photograph and was tuned on the second.
 TRAINED, TUNED = sorted((MODEL / "photographs").glob("seen_*"))
@@ -30,7 +29,7 @@ def clinic(tmp_path_factory):
     (folder / "broken.png").write_bytes(b"no photograph")
     Image.open(TRAINED).resize((200, 200)).save(folder / "copy.jpg", quality=95)
     (folder / "tuned.png").write_bytes(TUNED.read_bytes())
-    rows = ["gone,4,", "broken,3,", "copy,0,p0", "tuned,0,", "black,0,", "blank,,"]
+    rows = ["gone,4,", "broken,3,", "copy,0,p0", "tuned,0,p5", "black,0,", "blank,,"]
     rows += [f"{n},{(n + (n == 1)) % 5},p{n}" for n in range(10)]
     (folder / "labels.csv").write_text("\n".join(["image,label,patient", *rows]))
     return folder
@@ -60,24 +59,19 @@ def test_each_row_is_graded_as_predict_grades_it_or_has_a_status(clinic, evaluat
 def test_seen_images_and_their_patients_are_counted_and_scored_apart(evaluated):
     folder, figures, said = evaluated
     rows = [row for row in read_rows(folder / "predictions" / "clinic.csv") if row["grade"]]
-    unseen = [row for row in rows if row["image"] not in ("copy.jpg", "tuned.png", "0.png")]
+    unseen = [
+        row for row in rows if row["image"] not in ("copy.jpg", "tuned.png", "0.png", "5.png")
+    ]
     for scores, kept in ((figures, rows), (figures["leak_free"], unseen)):
         labels, grades = ([int(row[column]) for row in kept] for column in ("label", "grade"))
         kappa = cohen_kappa_score(labels, grades, labels=range(5), weights="quadratic")
         assert (scores["n"], scores["qwk"]["value"]) == (len(kept), pytest.approx(kappa))
     assert figures["seen"] == {"trained_on": 1, "tuned_on": 1}
     assert figures["role"] == "tuning"
+    assert figures["leaks"]["same patient in validation"] == 1
+    assert "stores no patients" in (folder / "report.html").read_text()
     for words in ("trained on 1 and was tuned on 1", "without leaks", "no diagnosis", "SYNTHETIC"):
         assert words in said
-
-
-@pytest.mark.parametrize(
-    ("name", "trained", "role"),
-    [("new", False, "external"), ("new", True, "internal"), ("synthetic", False, "internal")],
-)
-def test_only_an_unseen_set_from_an_unseen_site_is_external(name, trained, role):
-    seen = {"trained_on": np.array([False, trained]), "tuned_on": np.zeros(2, bool)}
-    assert _role(load_model(MODEL).saved, name, seen) == role
 
 
 def test_the_folder_is_like_a_runs_and_is_never_overwritten(clinic, evaluated, capsys):

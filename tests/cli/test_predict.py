@@ -117,6 +117,9 @@ def test_a_long_page_says_what_it_leaves_out(monkeypatch):
         ("clinic/labels.csv --output=clinic/../clinic/labels.csv", "an input"),
         ("clinic --output=clinic/labels.csv", "no earlier result"),
         ("clinic --model=model --output=model/model.json", "no earlier result"),
+        ("clinic/deep --output=clinic/labels.csv", "no earlier result"),
+        ("clinic/deep --report=clinic/labels.csv", "no earlier result"),
+        ("clinic --output=grades.XLSX", "Name it grades.csv"),
         ("clinic --output=clinic", "no plain file"),
         ("clinic --report=./out.csv", "both name"),
         ("clinic --report=clinic/b/page.html", "cannot be written"),
@@ -141,6 +144,7 @@ def test_without_a_model_the_message_says_how_to_get_one(capsys):
 
 def test_results_beside_the_photographs_are_replaced_whole_or_not_at_all(monkeypatch):
     arguments = "clinic", "--output=clinic/grades.csv", "--report=clinic/review.html"
+    Path("clinic/grades.csv").touch()
     assert predict(*arguments) == 0
     before = contents()
     assert predict(*arguments) == 0

@@ -64,11 +64,9 @@ def test_crops_are_lossless_in_order_and_made_quietly(examples, capfd):
     np.testing.assert_array_equal(crops.signatures, [signature(crop) for crop in crops])
 
 
-def test_crops_can_be_selected_joined_and_pickled(examples):
-    joined = prepare(examples[:3], SIZE) + prepare(examples, SIZE).select(np.array([9, 5]))
-    assert_crops_of([*examples[:3], examples[9], examples[5]], pickle.loads(pickle.dumps(joined)))
-    with pytest.raises(ValueError, match="Cannot join"):
-        joined + prepare(examples[:1], 32)
+def test_crops_can_be_selected_and_pickled(examples):
+    chosen = prepare(examples, SIZE).select(np.array([9, 5]))
+    assert_crops_of([examples[9], examples[5]], pickle.loads(pickle.dumps(chosen)))
 
 
 def test_a_warm_cache_opens_no_photograph(examples, decoded, monkeypatch):

@@ -121,7 +121,7 @@ def test_a_known_set_opens_by_name_and_by_folder(tmp_path, name):
     images, tables, expected, ungraded = LAYOUTS[name]
     folder = lay_out(tmp_path / name, *images, tables=tables)
     by_name = open_set(name, tmp_path)
-    assert (rows(by_name), by_name.ungraded, by_name.missing) == (expected, ungraded, ())
+    assert (rows(by_name), by_name.ungraded) == (expected, ungraded)
     assert all(example.path.is_file() for example in by_name.examples)
 
     inner = KNOWN_SETS[name].root(folder).rename(tmp_path / "download")
@@ -157,7 +157,6 @@ def test_a_table_accounts_for_every_row_and_photograph(tmp_path):
         ("x/001.png", 1, "", ""),
         ("gone", 0, "p2", "train"),
     ]
-    assert labelled.missing == ("gone",)
     assert labelled.ungraded == ("x/blur.jpg", "blank")
     assert labelled.unlabelled == ("x/extra.jpg",)
     assert labelled.repeated == ("x/b.jpg",)
@@ -255,4 +254,18 @@ def test_real_idrid_has_its_published_counts(real_data):
     for split, counts in (("train", [134, 20, 136, 74, 49]), ("test", [34, 5, 32, 19, 13])):
         grades = [example.label for example in labelled.examples if example.split == split]
         assert np.bincount(grades).tolist() == counts
-    assert labelled.missing == labelled.unlabelled == ()
+    assert labelled.unlabelled == ()
+    assert all(example.path.is_file() for example in labelled.examples)
+
+
+@pytest.mark.parametrize("header", ["Set", "Fold", "train/test"])
+def test_a_split_column_is_known_by_its_cells(tmp_path, header):
+    text = f"image,label,{header},notes\na,0,Train,test\nb,1,val,hazy\nc,2,test,\nd,3,,\n"
+    images = [f"{name}.jpg" for name in "abcd"]
+    found = open_table(tmp_path, text, *images).examples
+    assert [example.split for example in found] == ["train", "validation", "test", ""]
+    assert not any(e.split for e in open_table(tmp_path, text, columns={"split": ""}).examples)
+    with pytest.raises(UserError, match="'tset' is no split"):
+        open_table(tmp_path, text.replace("2,test", "2,tset"))
+    with pytest.raises(UserError, match="could each be the split"):
+        open_table(tmp_path, text.replace("hazy", "train"))

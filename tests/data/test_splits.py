@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
 from drjax.data.examples import Example
-from drjax.data.leaks import IDENTICAL_COPY, NEAR_COPY, SAME_PATIENT, Copies, find_leaks
+from drjax.data.leaks import Copies, find_leaks
 from drjax.data.sets import open_set
 from drjax.data.splits import split_examples, write_splits
 from drjax.errors import UserError
 
+SAME_PATIENT, IDENTICAL_COPY = "same patient in training", "identical file in training"
 PAPER = {"train": ("aptos2019", "messidor2"), "validation": ("aptos2019",), "test": ("messidor2",)}
 ALL_ROLES = {"train": ("own",), "validation": ("own",), "test": ("own",)}
 
@@ -132,7 +133,6 @@ def test_a_publishers_split_holds_for_the_roles_named():
     [
         (make_set("own", 4), {}, "own is too small to split"),
         (make_set("own", 50, eyes=50), {}, "too small"),
-        (make_set("own", 50) * 2, {}, "Two sets are named own"),
         (make_set("own", 50), {"test_share": 0.8}, "below 1"),
         (make_set("own", 50), {"validation_share": 0}, "above 0"),
         (make_set("own", 50), {"method": "random"}, "paper or patient"),
@@ -149,7 +149,19 @@ def test_each_leak_has_its_reason():
     examples[1] = dataclasses.replace(examples[1], patient="00OWN0")
     splits = ["train", "test", "test", "validation", "test", "validation"]
     leaks = find_leaks(examples, splits, Copies([[0, 2], [4, 5]], [[0, 2, 3]]))
-    assert leaks == ["", SAME_PATIENT, IDENTICAL_COPY, NEAR_COPY, "", ""]
+    assert leaks == [
+        "",
+        SAME_PATIENT,
+        IDENTICAL_COPY,
+        "near copy in training",
+        "identical file in validation",
+        "",
+    ]
+
+
+def test_a_patient_leaks_from_validation_into_test_and_not_back():
+    leaks = find_leaks(make_set("own", 4), ["validation", "test", "test", "test"], Copies())
+    assert leaks == ["", "same patient in validation", "", ""]
 
 
 @pytest.mark.parametrize(

@@ -239,3 +239,15 @@ def test_a_failed_write_leaves_the_old_table(tmp_path):
         write_row([1])
         raise KeyboardInterrupt
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    rows = [["image", "label", "patient"], [], ["a", 0, "p1"], ["b", 1], ["c", 2], ["d", 3, "p2"]]
+    book = workbook(tmp_path / "eyes.xlsx", eyes=[*rows, ["e"]])
+    for cells in ("A1:A2", "C3:C4", "B6:B7", "C6:D7"):
+        book["eyes"].merge_cells(cells)
+    book.save(tmp_path / "eyes.xlsx")
+    table = read_table(tmp_path / "eyes.xlsx", ["image", "label", "patient"])
+    assert table.text("image") == list("abcde")
+    assert table.grades("label") == [0, 1, 2, 3, 3]
+    assert table.text("patient") == ["p1", "p1", "", "p2", "p2"]

@@ -1,3 +1,4 @@
+from drjax.report.run_text import gap_titles, run_summary
 from drjax.report.text import results_table
 
 
@@ -24,3 +25,21 @@ def test_undefined_figures_and_dropped_replicates_are_shown():
 
 def test_a_name_cannot_steer_the_terminal():
     assert "\x1b" not in results_table({"\x1b[2J": {"qwk": figure(0.5, 0.4, 0.6)}})
+
+
+def test_a_header_never_breaks_a_name():
+    name = "synthetic_other_site_north-east_test"
+    assert name in results_table({f"{name} (internal)": {"qwk": figure(0.5, 0.4, 0.6)}})
+
+
+def test_a_gap_keeps_the_dashes_in_its_sets_names():
+    assert gap_titles({"sets": {"a - b": {}, "c": {}}})["a - b - c"] == "a - b minus c"
+
+
+def test_patients_that_could_not_be_checked_are_owned_up_to():
+    run = {"name": "a", "seed": 1, "epoch": 1, "synthetic": False, "gaps": {}}
+    run["sets"] = {"clinic_test": {"qwk": figure(0.5), "role": "internal", "leaks": {}}}
+    assert "patient" not in run_summary(run | {"without_patient": {}})
+    assert "no patient (clinic: 3)" in run_summary(run | {"without_patient": {"clinic": 3}})
+    run["sets"]["clinic_test"]["seen"] = {"trained_on": 0, "tuned_on": 0}
+    assert "stores no patients" in run_summary(run)

@@ -48,12 +48,12 @@ def test_paths_and_arrays_agree_one_or_many(model, tmp_path):
 
 
 def test_a_refused_row_holds_no_number_that_could_pass_for_healthy(model):
-    sources = [0 * eye(0), eye(4)[..., ::-1], np.zeros(3), "absent.jpg"]
+    sources = [0 * eye(0), eye(4)[..., ::-1], np.zeros(3), "absent.jpg", eye(4, size=60)]
     rows = model.predict(sources)
-    assert rows.status.tolist() == ["too_dark", "not_fundus", "unreadable", "missing"]
+    assert rows.status.tolist() == ["too_dark", "not_fundus", "unreadable", "missing", "too_small"]
     assert (rows.grade == -1).all() and rows.referable.all()
     assert np.isnan(rows.p_referable).all() and np.isnan(rows.p_grade).all()
-    assert [found.evidence for found in model.explain(sources)] == [()] * 4
+    assert [found.evidence for found in model.explain(sources)] == [()] * 5
 
 
 def write_forms(folder, image):
@@ -84,15 +84,14 @@ def write_forms(folder, image):
         dataset.save_as(folder / f"{space}.dcm", enforce_file_format=True)
 
 
-@pytest.mark.parametrize("grade", [0, 2])
+@pytest.mark.parametrize("grade", range(5))
 def test_the_same_eye_keeps_its_risk_in_every_form(model, tmp_path, grade):
-    """Not so an eye at the boundary, which a pixel's shift of this 64 px crop can move by 0.3."""
     image = eye(grade, size=384)
     write_forms(tmp_path, image)
     rows = model.predict([image, tmp_path])
     assert rows.status.tolist() == ["ok"] * 15
     np.testing.assert_allclose(rows.p_referable, rows.p_referable[0], atol=0.1)
-    assert rows.referable.tolist() == [grade == 2] * 15
+    assert rows.referable.tolist() == [grade >= 2] * 15
 
 
 def test_reading_stays_one_batch_ahead(model):

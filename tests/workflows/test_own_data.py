@@ -57,6 +57,7 @@ def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run):
 
     assert all(row["image"].startswith(f"{row['split']}/{row['label']}/") for row in splits)
     assert sets["clinic_test"]["leaks"] == {"seen by the starting model": 1}
+    assert "name no patient (clinic: 31)" in (tmp_path / "run" / "report.html").read_text()
     before, after = read_model(tiny_run), read_model(tmp_path / "run")
     moved = jax.tree.map(lambda a, b: abs(a - b).max(), before.variables, after.variables)
     assert 0 < max(jax.tree.leaves(moved["params"])) < 1e-5

@@ -146,7 +146,13 @@ def test_what_cannot_be_reported_is_explained(run, tmp_path):
         write_report(run, output=run / "metrics.json")
     assert json.loads((run / "metrics.json").read_text())
     (run / "details" / f"{TEST}.npz").write_bytes(b"")
-    with pytest.raises(UserError, match="not whole"):
+    with pytest.raises(UserError, match=r"not whole.*checkpoints are gone"):
+        write_report(run)
+    (run / "checkpoints" / "9").mkdir(parents=True)
+    with pytest.raises(UserError, match=r"Delete its metrics\.json"):
+        write_report(run)
+    write_json(run / "config.json", {"format": 1})
+    with pytest.raises(UserError, match="Run `drjax evaluate` again"):
         write_report(run)
     (run / "metrics.json").unlink()
     with pytest.raises(UserError, match="not finished"):

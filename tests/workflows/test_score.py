@@ -38,7 +38,7 @@ def test_a_table_worked_out_by_hand():
             status=["ok"] * 6 + ["blurred", "too dark", "ok"],
             referable=[0, 1, 0, 1, 1, 0, 0, 0, 1],
             p_referable=[0.1, 0.6, 0.2, 0.6, 0.9, 0.3, np.nan, np.nan, 0.9],
-            patient=["a", "A", "b", "b", "", "", "c", "c", "d"],
+            patient=["a", "A", "007", "7", "", "", "c", "c", "d"],
         )
     )
     json.dumps(result, allow_nan=False)
