@@ -7,12 +7,13 @@ import contextlib
 import importlib
 import json
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 Work = Mapping[str, Callable[[], Any]]
@@ -84,8 +85,9 @@ def _serve(function: str, arguments: str) -> None:
         started = time.perf_counter()
         work[line.strip()]()
         seconds = time.perf_counter() - started
-        unit = 1 if sys.platform == "darwin" else 1024
-        peak_gb = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 3)
+        # Not ru_maxrss, which starts at the parent's peak.
+        status = Path("/proc/self/status").read_text()
+        peak_gb = round(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e9, 3)
         print("\nreply", json.dumps({"seconds": seconds, "peak_gb": peak_gb}), flush=True)
 
 

@@ -106,7 +106,7 @@ def speed(model_folder: Path, photographs: Path) -> dict[str, Any]:
     work: dict[str, Callable[[], Any]] = {
         "model_s": run_model,
         "decode_s": decode,
-        "predict_s": lambda: predict(model, [photographs], table, page=None, keep=[]),
+        "predict_s": lambda: predict(model, [photographs], table, page=None),
     }
     rounds: dict[str, list[float]] = {name: [] for name in work}
     for _, (name, call) in itertools.product(range(1 + ROUNDS), work.items()):

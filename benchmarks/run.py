@@ -27,9 +27,9 @@ def inference(precision: str, layout: str) -> dict:
         return against_best_peer(interleave(ours, theirs, rounds=9, warm_up=3))
 
 
-def epoch(steps: int = 15) -> dict:
+def epoch(steps: int = 20) -> dict:
     with contestant("ours:epochs", steps) as ours:
-        figures = interleave(ours, rounds=2, warm_up=0)
+        figures = interleave(ours, rounds=3, warm_up=0)
     ratio = figures["with_loader_s"] / figures["bare_steps_s"]
     return {"ratio": round(ratio, 3), "steps": steps, **figures}
 

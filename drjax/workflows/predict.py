@@ -23,7 +23,7 @@ _MARKS = (
 
 
 def predict(
-    model: Model, paths: Sequence[Path], table: Path, page: Path | None, keep: Sequence[Path] = ()
+    model: Model, paths: Sequence[Path], table: Path, page: Path | None
 ) -> tuple[Predictions, Mapping[str, int]]:
     """Returns the rows, and counts of what the folders held besides.
 
