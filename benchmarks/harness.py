@@ -1,6 +1,7 @@
 """Times contestants in turn, each in its own process, so that none shares a heap or threads.
 
-A contestant is a function that sets its work up and returns named callables to time.
+A contestant is a function that sets its work up and returns named callables to time. One that
+returns a dict adds it to its figures.
 """
 
 import contextlib
@@ -83,12 +84,15 @@ def _serve(function: str, arguments: str) -> None:
     print("\nreply", json.dumps(list(work)), flush=True)
     for line in sys.stdin:
         started = time.perf_counter()
-        work[line.strip()]()
+        result = work[line.strip()]()
         seconds = time.perf_counter() - started
         # Not ru_maxrss, which starts at the parent's peak.
         status = Path("/proc/self/status").read_text()
         peak_gb = round(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e9, 3)
-        print("\nreply", json.dumps({"seconds": seconds, "peak_gb": peak_gb}), flush=True)
+        reply = {"seconds": seconds, "peak_gb": peak_gb}
+        print(
+            "\nreply", json.dumps(reply | (result if isinstance(result, dict) else {})), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """The full model with random weights, set up as `drjax train` sets it up."""
 
 import functools
-import itertools
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from drjax.fundus.histogram import cumulative_histogram
 from drjax.fundus.pipeline import Preprocessing
 from drjax.model.grader import Variables, init_grader
 from drjax.training.checkpoints import Checkpoints, Progress
-from drjax.training.devices import OverDevices, loader_workers, replicate
+from drjax.training.devices import OverDevices, calls_ahead, loader_workers, replicate
 from drjax.training.inference import compile_inference
 from drjax.training.interruptions import Requests
 from drjax.training.loop import Loop, train_until
 from drjax.training.monitor import Monitor
-from drjax.training.step import Recipe, init_state, train_step
+from drjax.training.step import Batch, Recipe, Summary, TrainState, init_state, train_step
 from drjax.workflows.run_config import recipe_of, views_of
 
 
@@ -85,26 +85,39 @@ def loading(steps: int) -> Work:
     return {"drjax": lambda: sum(1 for _ in batches(start_step=0, end_step=steps))}
 
 
-def epochs(steps: int) -> Work:
+def epoch(steps: int) -> Work:
     """The training loop, with its loader, TensorBoard and checkpoint, against the steps alone."""
     model, batches = _Training(), _batches(loader_workers())
-    model.bare_steps(2)
-    starts = itertools.count(0, steps)
+    model.bare_steps(3)
+    # A CPU's speed drifts, so there a bare step follows each of the loop's, whose batch the loader
+    # has replaced by then. Beside an accelerator that would hide a slow loader.
+    between = 0 if calls_ahead() else 1
+    bare_seconds = []
 
-    def epoch() -> None:
-        start = next(starts)
+    def timed_bare_steps(count: int) -> None:
+        started = time.perf_counter()
+        model.bare_steps(count)
+        bare_seconds.append(time.perf_counter() - started)
+
+    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Summary]:
+        model.state, summary = model.step(state, batch)
+        if between:
+            timed_bare_steps(1)
+        return model.state, summary
+
+    def loader(first: int, end: int) -> Iterator[Batch]:
+        return batches(start_step=first, end_step=end)
+
+    def run() -> dict[str, float]:
         with (
             tempfile.TemporaryDirectory() as folder,
             Checkpoints(Path(folder, "checkpoints")) as checkpoints,
-            Monitor(Path(folder), start, start + steps) as monitor,
+            Monitor(Path(folder), 0, steps) as monitor,
         ):
-            loop = Loop(
-                model.step,
-                lambda first, end: batches(start_step=first, end_step=end),
-                checkpoints,
-                monitor,
-                Requests(300),
-            )
-            model.state = train_until(loop, model.state, Progress(start), start + steps)
+            loop = Loop(step, loader, checkpoints, monitor, Requests(600))
+            train_until(loop, model.state, Progress(), steps)
+        if not between:
+            timed_bare_steps(steps)
+        return {"bare_steps_s": sum(bare_seconds)}
 
-    return {"with_loader": epoch, "bare_steps": functools.partial(model.bare_steps, steps)}
+    return {"both": run}

@@ -27,11 +27,17 @@ def inference(precision: str, layout: str) -> dict:
         return against_best_peer(interleave(ours, theirs, rounds=9, warm_up=3))
 
 
-def epoch(steps: int = 20) -> dict:
-    with contestant("ours:epochs", steps) as ours:
-        figures = interleave(ours, rounds=3, warm_up=0)
-    ratio = figures["with_loader_s"] / figures["bare_steps_s"]
-    return {"ratio": round(ratio, 3), "steps": steps, **figures}
+def epoch(steps: int = 30) -> dict:
+    with contestant("ours:epoch", steps) as ours:
+        both = ours.time("both")
+    bare = both["bare_steps_s"]
+    return {
+        "ratio": round((both["seconds"] - bare) / bare, 3),
+        "steps": steps,
+        "with_loader_s": round(both["seconds"] - bare, 2),
+        "bare_steps_s": round(bare, 2),
+        "process_peak_gb": both["peak_gb"],
+    }
 
 
 def loader(steps: int = 20) -> dict:
