@@ -139,7 +139,7 @@ def main() -> None:
             **speed(model, linked(folder / "timed", jpegs, timed)),
             "memory_ratio": many["peak_gb"] / few["peak_gb"],
             "whole_command": dict(zip(flags.files, (few, many), strict=True)),
-            "model": str(flags.model or "B0 and B3, random weights"),
+            "model": "given" if flags.model else "B0 and B3, random weights",
             "jpegs": {
                 "synthetic": not flags.images,
                 "size": size,

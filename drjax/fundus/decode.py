@@ -11,7 +11,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, TiffImageFile
 
-from drjax.fundus.rim import find_field
+from drjax.fundus.rim import rough_width
 from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count
 
 __all__ = ["UnreadableImage", "as_rgb8", "is_photograph", "read_photograph"]
@@ -122,8 +122,7 @@ def _read_jpeg(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
     if side == full_side:
         return image
     # Within a wide border the field is smaller than the frame, and may need a finer decode.
-    rim = find_field(image).rim
-    needed = round(side * min_side / min(rim.width, rim.height))
+    needed = round(side * min_side / rough_width(image))
     if needed <= side:
         return image
     with JpegImageFile(path) as jpeg:

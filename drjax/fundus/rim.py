@@ -10,6 +10,7 @@ from drjax.fundus.ellipse import Box, fit_ellipse
 
 _SEARCH_SIDE = 256  # the rim is sought on a copy with this many pixels squared
 _CLOSER_SIDE = 384  # and then on one where the field is this wide
+_ROUGH_SIDE = 96
 # Outlines are traced at these shares of the field's contrast with the background. They coincide
 # at the rim, and part where a shadow or a glow meets it.
 _LEVELS = np.array([0.04, 0.1, 0.22, 0.4])
@@ -55,7 +56,19 @@ def find_field(image: UInt8[np.ndarray, "h w 3"]) -> Field:
     return Field(rim, frame)
 
 
-def _search(image: UInt8[np.ndarray, "h w 3"], region: Box, scale: float | None = None) -> _Sighting:
+def rough_width(image: UInt8[np.ndarray, "h w 3"]) -> float:
+    """About how many pixels the field spans, for a small share of `find_field`'s time."""
+    step = max(1, min(image.shape[:2]) // _ROUGH_SIDE)
+    sample = np.ascontiguousarray(image[::step, ::step])
+    if min(sample.shape[:2]) < _MIN_SIDE:
+        return max(image.shape[:2])
+    outline = _outline(_contrast_with_background(sample) > _NOISE_FLOORS[-1])
+    return max(image.shape[:2]) if outline is None else step * float(np.ptp(outline, axis=0).max())
+
+
+def _search(
+    image: UInt8[np.ndarray, "h w 3"], region: Box, scale: float | None = None
+) -> _Sighting:
     left, top, right, bottom = map(round, region)
     part = image[top:bottom, left:right]
     height, width = part.shape[:2]
