@@ -15,7 +15,7 @@ def tune_process() -> None:
     """Makes this process fast at running models. Call it before any other work."""
     keep_freed_memory()
     cv2.setNumThreads(1)  # images are spread over threads instead
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 

@@ -111,7 +111,7 @@ def _figures(evaluated: Evaluated, table: Predictions, replicates: int) -> dict[
     rises = np.diff(evaluated.inferred.ranks, axis=1) > 0
     figures = score_predictions(table, replicates) | {
         "role": evaluated.role,
-        "out_of_order": int(rises.any(axis=1)[table.graded].sum()),
+        "out_of_order": int(rises[table.graded].any(axis=1).sum()),
         "leaks": dict(sorted(collections.Counter(filter(None, leaks)).items())),
     }
     clean = table.select(np.array([not leak for leak in leaks]))
