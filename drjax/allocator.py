@@ -31,16 +31,7 @@ def keep_freed_memory() -> None:
     libc.free(hole)
 
 
-def release_if_moved(size: int, last_address: int) -> int:
-    """Returns where a block of `size` bytes would go now.
-
-    If that is far from its last place, the pages there are handed back first, so that a scratch
-    that moves is never resident twice.
-    """
-    if size < 2**30 or not (libc := _glibc()):
-        return 0
-    address = libc.malloc(size + 2**10) or 0  # aligning asks for a little more
-    libc.free(address)
-    if abs(address - last_address) > size // 4:
+def release_freed_memory() -> None:
+    """Hands back, this once, the pages that `keep_freed_memory` has kept."""
+    if libc := _glibc():
         libc.malloc_trim(0)
-    return address

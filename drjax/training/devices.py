@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 from joblib import cpu_count
 
-from drjax.allocator import release_if_moved
+from drjax.allocator import release_freed_memory
 from drjax.errors import UserError
 from drjax.model.loops import compiler_options
 
@@ -74,19 +74,22 @@ class OverDevices:
         )
         self._compiled: Any = None
         self._rows = _sharding(AXIS)
-        self._scratch_size = self._scratch_address = 0
 
     def __call__(self, shared: PyTree, batch: PyTree) -> PyTree:
         batch = _by_device(batch)
-        if self._compiled is None:
-            # Compiled by hand, because pmap itself takes no compiler options.
-            self._compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
-            self._scratch_size = _host_scratch(self._compiled)
-        return self._launch(shared, batch)
+        if self._compiled is not None:
+            return self._launch(shared, batch)
+        # Compiled by hand, because pmap itself takes no compiler options.
+        compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
+        scratch = _host_scratch(compiled)
+        self._compiled = compiled
+        outputs = self._launch(shared, batch)
+        if scratch > 2**31:  # the second call often places it anew, and it would be resident twice
+            release_freed_memory()
+        return outputs
 
     def _launch(self, shared: PyTree, batch: PyTree) -> PyTree:
         batch = jax.make_array_from_process_local_data(self._rows, batch)
-        self._scratch_address = release_if_moved(self._scratch_size, self._scratch_address)
         outputs = self._compiled(shared, batch)
         return outputs if calls_ahead() else jax.block_until_ready(outputs)
 
