@@ -4,9 +4,12 @@ import contextlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from drjax.errors import UserError
 
 
 def cache_dir() -> Path:
@@ -28,6 +31,23 @@ def written_whole(path: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def filled_whole(folder: Path) -> Iterator[Path]:
+    """Yields a draft whose files move into `folder`. An empty one may be a mount, so it stays."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if there := sorted(entry.name for entry in folder.iterdir()):
+            raise UserError(
+                f"{folder} is not empty: it has {there[0]}. Name a new or empty folder (--output)."
+            )
+        with tempfile.TemporaryDirectory(prefix=".draft", dir=folder) as draft:
+            yield Path(draft)
+            for entry in list(Path(draft).iterdir()):
+                entry.rename(folder / entry.name)
+    except OSError as error:
+        raise UserError(f"{folder} cannot be written: {error}. Use another --output.") from error
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 from joblib import cpu_count
+from tqdm import tqdm
 
 from drjax.data.crops import Crops
 from drjax.data.loader import evaluation_batches
@@ -121,12 +122,15 @@ class Model:
                 evidence = (onto_original(grid[row], len(view), placed) for grid, view in branches)
                 yield Explanation(status, placed.original, tuple(evidence))
 
-    def infer_crops(self, crops: Crops, progress: Callable[[Iterable], Iterable]) -> Inferred:
+    def infer_crops(self, crops: Crops) -> Inferred:
         size = self._fitted_batch_size(len(crops))
         batches = evaluation_batches(
             crops, self.saved.preprocessing, batch_size=size, workers=loader_workers()
         )
-        return infer_all(self._inference[size], self._variables, progress(batches), len(crops))
+        shown = tqdm(
+            batches, "Grading", -(-len(crops) // size), unit="batch", delay=1, mininterval=1
+        )
+        return infer_all(self._inference[size], self._variables, shown, len(crops))
 
     def _fitted_batch_size(self, count: int) -> int:
         """A multiple of the devices. Few photographs get a power of two, so few sizes compile."""
