@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
+from drjax.grades import REFERABLE_GRADE
 from drjax.model.grader import Architecture, Compute, Variables, Views, apply_grader
 from drjax.model.heads import grade_probabilities
 from drjax.training.devices import AXIS, OverDevices, to_host
@@ -18,6 +19,7 @@ class Inferred(NamedTuple):
     logits: Float[Array | np.ndarray, "n logits"]
     ranks: Float[Array | np.ndarray, "n 4"]  # P(grade > k) as the head gives it, unsorted
     grade: Int[Array | np.ndarray, " n"]
+    referable: Bool[Array | np.ndarray, " n"]
     p_grade: Float[Array | np.ndarray, "n 5"]
     gate: Float[Array | np.ndarray, " n"] | None  # the mean share taken from the first branch
 
@@ -26,11 +28,11 @@ def infer(
     architecture: Architecture, compute: Compute, variables: Variables, views: Views
 ) -> Inferred:
     outputs, _ = apply_grader(architecture, variables, views, compute)
-    head = architecture.find_head()
-    ranks = head.ranks(outputs.logits)
+    head, logits = architecture.find_head(), outputs.logits
+    ranks, grade = head.ranks(logits), head.grade(logits)
     gate = None if outputs.gate is None else outputs.gate.mean(axis=-1)
     return Inferred(
-        outputs.logits, ranks, head.grade(outputs.logits), grade_probabilities(ranks), gate
+        logits, ranks, grade, grade >= REFERABLE_GRADE, grade_probabilities(ranks), gate
     )
 
 

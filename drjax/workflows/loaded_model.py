@@ -29,8 +29,8 @@ from drjax.model.grader import Compute
 from drjax.model.saliency import grad_cam
 from drjax.training.devices import AXIS, OverDevices, loader_workers, replicate, to_host
 from drjax.training.inference import Inferred, compile_inference, infer_all
+from drjax.workflows.outputs import as_predictions
 from drjax.workflows.predict_inputs import Photograph, Source, find_photographs
-from drjax.workflows.results import as_predictions
 from drjax.workflows.saved_model import SavedModel, read_model
 
 BATCH_SIZE = 16

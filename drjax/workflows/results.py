@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drjax.data.predictions import NO_GRADE, Predictions, write_predictions
+from drjax.data.predictions import Predictions, write_predictions
 from drjax.data.sets import is_own
 from drjax.data.tables import TEXT
-from drjax.errors import UserError
 from drjax.files import written_whole
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import match_histogram
 from drjax.fundus.pipeline import Preprocessing, make_views
-from drjax.fundus.quality import OK
-from drjax.grades import REFERABLE_GRADE
 from drjax.training.inference import Inferred
+from drjax.workflows.outputs import as_predictions
 from drjax.workflows.run_data import Images
 from drjax.workflows.saved_model import ImageSet, SavedModel
 from drjax.workflows.score import score_gap, score_predictions
@@ -41,24 +39,6 @@ def role_of(images: Images, model: SavedModel) -> str:
     # Nothing tells two tables of one clinic from the tables of two clinics.
     same_site = name in sites or (is_own(name) and any(map(is_own, sites)))
     return "internal" if same_site or any(images.leaks) else "external"
-
-
-def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) -> Predictions:
-    """The one way from a model's outputs to the predictions table."""
-    status = np.array(statuses, TEXT)
-    graded = status == OK
-    if not np.isfinite(np.asarray(inferred.logits)[graded]).all():
-        raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
-    grade = np.asarray(inferred.grade)
-    return Predictions(
-        # A file's name may hold bytes that are not text.
-        image=np.array([name.encode(errors="backslashreplace").decode() for name in names], TEXT),
-        status=status,
-        grade=np.where(graded, grade, NO_GRADE),
-        referable=(grade >= REFERABLE_GRADE) | ~graded,
-        p_referable=np.where(graded, np.sort(inferred.ranks, axis=1)[:, -REFERABLE_GRADE], np.nan),
-        p_grade=np.where(graded[:, None], inferred.p_grade, np.nan),
-    )
 
 
 def save_results(folder: Path, sets: Mapping[str, Evaluated], replicates: int) -> dict[str, Any]:
