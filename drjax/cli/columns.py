@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-LABEL_ROLES = ("image", "label", "patient", "split", "gradable")
+LABEL_ROLES = ("image", "label", "patient", "split", "gradable", "referable_label", "eye", "visit")
 
 
 def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> None:

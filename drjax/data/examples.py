@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from drjax.grades import REFERABLE_GRADE
+
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
+NO_GRADE = -1  # the grade of a refused image, and the label of one that has none of the five
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,9 +17,19 @@ class Example:
     dataset: str
     image: str  # the file's path below the set's image folder, unique within the set
     path: Path
-    label: int
+    label: int  # or NO_GRADE
     patient: str = ""  # empty where unknown
     split: str = ""  # one of SPLITS, where the user or the publisher gave one
+    eye: str = ""  # left or right; the table's own word where it is neither
+    visit: str = ""
+    referable_label: bool | None = None  # the reference where there is no grade
+    ungradable: bool = False  # to the human grader
+    other: tuple[tuple[str, str], ...] = ()  # the row's remaining cells, with their headers
+
+    @property
+    def diseased(self) -> bool | None:
+        """Whether the reference finds referable disease. None where there is no reference."""
+        return self.referable_label if self.label == NO_GRADE else self.label >= REFERABLE_GRADE
 
 
 @dataclass(frozen=True)
@@ -28,16 +41,21 @@ class LabelledSet:
     """
 
     name: str
-    examples: tuple[Example, ...]
-    ungraded: tuple[str, ...] = ()  # left out: marked ungradable, or given no grade
+    examples: tuple[Example, ...]  # each has a grade, or a yes or no
+    unreferenced: tuple[Example, ...] = ()  # the rows marked ungradable, or left empty
     unlabelled: tuple[str, ...] = ()  # left out: photographs without a row
     repeated: tuple[str, ...] = ()  # in several rows that agree; counted once
+
+    @property
+    def ungraded(self) -> tuple[str, ...]:
+        return tuple(example.image for example in self.unreferenced)
 
 
 def fingerprint(examples: Sequence[Example], digests: Sequence[str]) -> str:
     """A SHA-256 of the names, labels, patients, given splits and contents, wherever they lie."""
     total = hashlib.sha256()
     for example, digest in zip(examples, digests, strict=True):
-        row = (example.dataset, example.image, example.label, example.patient, example.split)
+        label = example.diseased if example.label == NO_GRADE else example.label
+        row = (example.dataset, example.image, label, example.patient, example.split)
         total.update(json.dumps([*row, digest]).encode())
     return total.hexdigest()

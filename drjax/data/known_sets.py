@@ -53,11 +53,12 @@ def _messidor2(root: Path) -> Iterator[LabelRow]:
         return name.partition(".")[0].upper()
 
     # Required: without the pairs, a leak between a patient's eyes would pass unseen.
-    patients, pairs = {}, read_table(root / "messidor-2.csv", ("left", "right"))
+    owners, pairs = {}, read_table(root / "messidor-2.csv", ("left", "right"))
     for left, right in zip(pairs.text("left"), pairs.text("right"), strict=True):
-        patients[stem(left)] = patients[stem(right)] = stem(left)
+        owners[stem(left)], owners[stem(right)] = (stem(left), "left"), (stem(left), "right")
     for row in read_label_rows(root / "messidor_data.csv"):
-        yield row._replace(patient=patients.get(stem(row.image_id), ""))
+        patient, eye = owners.get(stem(row.image_id), ("", ""))
+        yield row._replace(patient=patient, eye=eye)
 
 
 _IDRID_TRAIN = "2. Groundtruths/a. IDRiD_Disease Grading_Training Labels.csv"
@@ -78,8 +79,9 @@ def _eyepacs(root: Path) -> Iterator[LabelRow]:
         parts.append(("retinopathy_solution.csv", TEST))
     for table, split in parts:
         for row in read_label_rows(root / table, {"split": ""}):
-            patient = row.image_id.partition("_")[0]
-            yield _in_part(row._replace(patient=patient), split, split if len(parts) > 1 else "")
+            patient, _, eye = row.image_id.partition(".")[0].partition("_")
+            row = row._replace(patient=patient, eye=eye)
+            yield _in_part(row, split, split if len(parts) > 1 else "")
 
 
 def _ddr(root: Path) -> Iterator[LabelRow]:
@@ -90,7 +92,8 @@ def _ddr(root: Path) -> Iterator[LabelRow]:
             if line.strip():
                 image, _, grade = line.strip().rpartition(" ")
                 label = _grade_or_ungradable(grade, path, number)
-                yield LabelRow(path, number, f"{folder}/{image.strip()}", label, split=split)
+                row = LabelRow(path, number, image.strip(), label, ungradable=label is None)
+                yield _in_part(row, folder, split)
 
 
 def _deepdrid(root: Path) -> Iterator[LabelRow]:
@@ -102,7 +105,10 @@ def _deepdrid(root: Path) -> Iterator[LabelRow]:
         cells = (table.text(role) for role in ("image", "patient", "left", "right"))
         for number, image, patient, left, right in zip(table.rows, *cells, strict=True):
             label = _grade_or_ungradable(left + right, path, number)  # one of the two is empty
-            yield LabelRow(path, number, image, label, patient, split)
+            eye = "left" if left else "right"
+            yield LabelRow(
+                path, number, image, label, patient, split, eye, ungradable=label is None
+            )
 
 
 def _grade_or_ungradable(cell: str, path: Path, number: int) -> int | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from drjax.data.examples import TEST, TRAIN, VALIDATION, Example, LabelledSet
+from drjax.data.examples import NO_GRADE, TEST, TRAIN, VALIDATION, Example, LabelledSet
 from drjax.data.image_ids import ImageFolder
+from drjax.data.references import read_references
 from drjax.data.table_headers import plain
 from drjax.data.tables import MISSING, Table, read_table
 from drjax.errors import UserError
@@ -23,37 +24,69 @@ class LabelRow(NamedTuple):
     table: Path
     number: int
     image_id: str
-    label: int | None  # None where the photograph is ungradable
+    label: int | None  # None where the photograph has none of the five grades
     patient: str = ""
     split: str = ""
+    eye: str = ""
+    visit: str = ""
+    referable_label: bool | None = None
+    ungradable: bool = False
+    other: tuple[tuple[str, str], ...] = ()
 
     @property
     def place(self) -> str:
         return f"{self.table}, row {self.number}"
 
+    def example(self, dataset: str, image: str, folder: Path) -> Example:
+        return Example(
+            dataset,
+            image,
+            folder / image,
+            NO_GRADE if self.label is None else self.label,
+            self.patient,
+            self.split,
+            self.eye,
+            self.visit,
+            self.referable_label,
+            self.ungradable,
+            self.other,
+        )
+
 
 def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Iterator[LabelRow]:
     table = _read_label_table(path, columns or {})
     gradable = table.yes_no("gradable") if "gradable" in table else [None] * len(table)
-    grades, patients = table.grades("label"), _known_text(table, "patient")
-    splits = _known_text(table, "split")
+    grades, answers, marked = read_references(table)
+    patients, splits, visits = map(table.known_text, ("patient", "split", "visit"))
+    eyes, others = table.eyes(), table.others()
     for index, image_id in enumerate(table.text("image")):
-        grade, split = grades[index], plain(splits[index])
-        if grade is None and not plain(image_id):
+        grade, answer, split = grades[index], answers[index], plain(splits[index])
+        if grade is None and answer is None and not plain(image_id):
             continue  # a rule, or a note in the margin
         if not image_id:
-            raise table.error(index, "label", "is the grade of no image. Fill in the image's ID.")
+            role = "referable_label" if grade is None else "label"
+            raise table.error(index, role, "is the grade of no image. Fill in the image's ID.")
         if split and split not in SPLIT_WORDS:
             raise table.error(index, "split", "is no split. Use train, validation or test.")
-        label = None if gradable[index] is False else grade
+        ungradable = marked[index] or gradable[index] is False
         yield LabelRow(
-            path, table.rows[index], image_id, label, patients[index], SPLIT_WORDS.get(split, "")
+            path,
+            table.rows[index],
+            image_id,
+            None if ungradable else grade,
+            patients[index],
+            SPLIT_WORDS.get(split, ""),
+            eyes[index],
+            visits[index],
+            answer if grade is None and not ungradable else None,
+            ungradable,
+            tuple((header, cells[index]) for header, cells in others.items()),
         )
 
 
 def _read_label_table(path: Path, columns: Mapping[str, str]) -> Table:
     """Splits go by many headers, such as `Set` or `Fold`, so they are known by their cells too."""
-    roles = ("image", "label"), ("patient", "split", "gradable")
+    roles = ("image", "label"), ("patient", "split", "gradable", "referable_label", "eye", "visit")
     table = read_table(path, *roles, columns)
     if "split" in table or "split" in columns:
         return table
@@ -72,16 +105,11 @@ def _mostly_splits(cells: Iterable[str]) -> bool:
     return 2 * sum(n for cell, n in counts.items() if plain(cell) in SPLIT_WORDS) > counts.total()
 
 
-def _known_text(table: Table, role: str) -> list[str]:
-    cells = table.text(role) if role in table else [""] * len(table)
-    return ["" if cell.casefold() in MISSING else cell for cell in cells]
-
-
 def join_rows(name: str, rows: Iterable[LabelRow], folder: Path) -> LabelledSet:
     """Finds each row's file below `folder`, and refuses rows that are ambiguous."""
     images = ImageFolder(folder)
     first_rows: dict[str, LabelRow] = {}
-    examples, missing, ungraded, repeated = [], [], [], []
+    examples, missing, unreferenced, repeated = [], [], [], []
     for row in rows:
         fits = images.find(row.image_id)
         if len(fits) > 1:
@@ -95,12 +123,13 @@ def join_rows(name: str, rows: Iterable[LabelRow], folder: Path) -> LabelledSet:
             repeated.append(image)
             continue
         first_rows[image] = row
-        if row.label is None:
-            ungraded.append(image)
+        example = row.example(name, image, folder)
+        if example.diseased is None:
+            unreferenced.append(example)
             continue
         if not fits:
             missing.append(image)
-        examples.append(Example(name, image, folder / image, row.label, row.patient, row.split))
+        examples.append(example)
 
     if not examples:
         raise UserError(f"No row of {name} has a grade. Check the column that holds the grades.")
@@ -113,11 +142,15 @@ def join_rows(name: str, rows: Iterable[LabelRow], folder: Path) -> LabelledSet:
     unlabelled = [
         file for file in images.files if file not in first_rows and is_photograph(folder / file)
     ]
-    return LabelledSet(name, tuple(examples), tuple(ungraded), tuple(unlabelled), tuple(repeated))
+    return LabelledSet(
+        name, tuple(examples), tuple(unreferenced), tuple(unlabelled), tuple(repeated)
+    )
 
 
 def _check_agreement(image: str, first: LabelRow, again: LabelRow) -> None:
-    for field, plural in (("label", "grades"), ("patient", "patients"), ("split", "splits")):
+    plurals = {"label": "grades", "referable_label": "references"}
+    for field in (*plurals, "patient", "split", "eye", "visit"):
+        plural = plurals.get(field, f"{field}s")
         here, there = (
             "none" if getattr(row, field) in (None, "") else getattr(row, field)
             for row in (again, first)

@@ -2,20 +2,29 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from drjax.data.table_headers import patient_key, plain
-from drjax.data.tables import MISSING, TEXT, Table, read_table, table_writer
+from drjax.data.examples import NO_GRADE, Example
+from drjax.data.references import REFERENCE_ROLES, read_references
+from drjax.data.table_headers import answers_to, patient_key, plain
+from drjax.data.tables import TEXT, Table, read_table, table_writer
 from drjax.fundus.quality import OK
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 
-NO_GRADE = -1  # the grade of a refused image, and the label of an unlabelled one
 GRADE_PROBABILITIES = tuple(f"p_grade{grade}" for grade in range(NUM_GRADES))
+IDENTITY = ("patient", "eye", "visit")
+UNKNOWN = -1  # in `referable_label`
+CLASH_PREFIX = "given_"  # for a user's column that could be taken for one of the table's own
+_NO = ("0", "0.0", "no", "n", "false")
+_ROLES = (
+    *("image", "status", "grade", "referable", "p_referable", *GRADE_PROBABILITIES),
+    *(*REFERENCE_ROLES, "gradable", *IDENTITY),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,15 +33,21 @@ class Predictions:
 
     image: Shaped[np.ndarray, " n"]
     status: Shaped[np.ndarray, " n"]
-    grade: Int[np.ndarray, " n"]
+    grade: Int[np.ndarray, " n"]  # NO_GRADE throughout for a grader who says only yes or no
     referable: Bool[np.ndarray, " n"] | None = None
     p_referable: Float[np.ndarray, " n"] | None = None
     p_grade: Float[np.ndarray, "n 5"] | None = None
     label: Int[np.ndarray, " n"] | None = None  # NO_GRADE where unknown
     patient: Shaped[np.ndarray, " n"] | None = None  # "" where unknown
+    referable_label: Int[np.ndarray, " n"] | None = None  # 1, 0 or UNKNOWN; counts without a label
+    ungradable: Bool[np.ndarray, " n"] | None = None  # to the human grader, so without a reference
+    eye: Shaped[np.ndarray, " n"] | None = None
+    visit: Shaped[np.ndarray, " n"] | None = None
+    other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None  # the user's columns, by header
 
     def __post_init__(self) -> None:
-        lengths = {name: len(column) for name, column in self._columns().items()}
+        columns = {**(self.other or {}), **self._columns()}
+        lengths = {name: len(column) for name, column in columns.items()}
         if len(set(lengths.values())) != 1:
             raise ValueError(f"the columns of predictions differ in length: {lengths}")
 
@@ -49,15 +64,74 @@ class Predictions:
         decided = self.grade >= REFERABLE_GRADE if self.referable is None else self.referable
         return decided.astype(bool) | ~self.graded
 
+    @property
+    def labels(self) -> Int[np.ndarray, " n"]:
+        return np.full(len(self), NO_GRADE) if self.label is None else self.label
+
+    @property
+    def reference(self) -> Int[np.ndarray, " n"]:
+        """1 for referable disease, 0 for none, or UNKNOWN. A label outranks a yes or no."""
+        answers = UNKNOWN if self.referable_label is None else self.referable_label
+        return np.where(self.labels == NO_GRADE, answers, self.labels >= REFERABLE_GRADE)
+
+    @property
+    def referenced(self) -> Bool[np.ndarray, " n"]:
+        return self.reference != UNKNOWN
+
+    @property
+    def diseased(self) -> Bool[np.ndarray, " n"]:
+        return self.reference == 1
+
+    @property
+    def marked_ungradable(self) -> Bool[np.ndarray, " n"]:
+        return np.zeros(len(self), bool) if self.ungradable is None else self.ungradable
+
+    @property
+    def on_five_grades(self) -> bool:
+        """Whether every reference and every prediction is a grade, as kappa needs."""
+        yes_or_no = self.referenced & (self.labels == NO_GRADE)
+        yes_or_no |= self.graded & (self.grade == NO_GRADE)
+        return self.label is not None and not yes_or_no.any()
+
+    def text(self, role: str) -> list[str]:
+        """A column of `IDENTITY`, blank if there is none."""
+        column = getattr(self, role)
+        return [""] * len(self) if column is None else list(map(str, column.tolist()))
+
     def select(self, rows: Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]) -> "Predictions":
         """The rows that a mask or an array of indices picks."""
-        return Predictions(**{name: column[rows] for name, column in self._columns().items()})
+        columns = {name: column[rows] for name, column in self._columns().items()}
+        other = self.other and {header: column[rows] for header, column in self.other.items()}
+        return Predictions(**columns, other=other)
 
     def row(self, index: int) -> dict[str, Any]:
         return {name: column[index] for name, column in self._columns().items()}
 
     def _columns(self) -> dict[str, np.ndarray]:
-        return {name: column for name, column in vars(self).items() if column is not None}
+        return {
+            k: column for k, column in vars(self).items() if column is not None and k != "other"
+        }
+
+
+def with_examples(predictions: Predictions, examples: Sequence[Example]) -> Predictions:
+    """Adds all that the label table says of each row. A column that it never fills stays out."""
+
+    def text(cells: list[str]) -> Any:
+        return np.array(cells, TEXT) if any(cells) else None
+
+    labels = np.array([example.label for example in examples], np.int32)
+    ungradable = np.array([example.ungradable for example in examples])
+    answered = any(example.referable_label is not None for example in examples)
+    cells = [dict(example.other) for example in examples]
+    headers = dict.fromkeys(header for row in cells for header in row)
+    return dataclasses.replace(
+        predictions,
+        label=labels if (labels != NO_GRADE).any() else None,
+        referable_label=_answers([example.diseased for example in examples]) if answered else None,
+        ungradable=ungradable if ungradable.any() else None,
+        **{role: text([getattr(example, role) for example in examples]) for role in IDENTITY},
+        other={h: np.array([row.get(h, "") for row in cells], TEXT) for h in headers},
+    )
 
 
 def write_predictions(path: Path, predictions: Predictions) -> None:
@@ -95,35 +169,52 @@ def _table_columns(batch: Predictions) -> dict[str, Any]:
     def shown(column: np.ndarray, known: np.ndarray) -> Iterator[Any]:
         return (value if keep else None for value, keep in zip(column, known, strict=True))
 
-    outputs: dict[str, np.ndarray] = {"grade": batch.grade, "referable": batch.referred}
+    outputs: dict[str, np.ndarray] = {"referable": batch.referred}
     if batch.p_referable is not None:
         outputs["p_referable"] = batch.p_referable
     if batch.p_grade is not None:
         outputs.update(zip(GRADE_PROBABILITIES, batch.p_grade.T, strict=True))
     columns: dict[str, Any] = {"image": batch.image, "status": batch.status}
+    columns["grade"] = shown(batch.grade, batch.graded & (batch.grade != NO_GRADE))
     columns.update({name: shown(column, batch.graded) for name, column in outputs.items()})
     if batch.label is not None:
         columns["label"] = shown(batch.label, batch.label != NO_GRADE)
-    if batch.patient is not None:
-        columns["patient"] = batch.patient
+    if batch.referable_label is not None:
+        columns["referable_label"] = shown(batch.reference, batch.referenced)
+    if batch.ungradable is not None:
+        columns["gradable"] = shown(~batch.ungradable, batch.ungradable | batch.referenced)
+    columns |= {role: getattr(batch, role) for role in IDENTITY if getattr(batch, role) is not None}
+    for header, cells in (batch.other or {}).items():
+        while header in columns or any(answers_to(role, header) for role in _ROLES):
+            header = CLASH_PREFIX + header
+        columns[header] = cells
     return columns
 
 
 def read_predictions(
-    path: Path | str, columns: Mapping[str, str] | None = None, *, need_labels: bool = False
+    path: Path | str,
+    columns: Mapping[str, str] | None = None,
+    *,
+    need_labels: bool = False,
+    named_for_another: bool = False,
 ) -> Predictions:
-    """Reads anyone's predictions. Only `grade` must be there, and `label` if `need_labels`."""
-    required = ["label", "grade"] if need_labels else ["grade"]
-    roles = ["label", "image", "patient", "status", "referable", "p_referable"]
-    optional = [role for role in (*roles, *GRADE_PROBABILITIES) if role not in required]
-    table = read_table(path, required, optional, columns)
+    """Reads anyone's predictions.
 
-    grade = _grades(table, "grade")
-    status = _identifiers(table, "status")
+    Only `grade` or `referable` must be there, and `label` or `referable_label` if `need_labels`.
+    """
+    required = ["label", "grade"] if need_labels else ["grade"]
+    optional = [role for role in _ROLES if role not in required]
+    table = read_table(path, required, optional, columns, named_for_another=named_for_another)
+
+    grade = _grades(table.grades("grade") if "grade" in table else [None] * len(table))
+    answered = grade != NO_GRADE
+    if "referable" in table and not answered.any():
+        answered = _answers(table.referrals("referable")) != UNKNOWN
+    status = np.array(table.known_text("status"), TEXT)
     claimed = np.array([not cell or plain(cell) == OK for cell in status])
-    status[claimed] = np.where(grade[claimed] == NO_GRADE, "no grade", OK)
+    status[claimed] = np.where(answered[claimed], OK, "no grade")
     graded = status == OK
-    referable = _model_output(table, "referable", table.yes_no, graded)
+    referable = _model_output(table, "referable", table.referrals, graded)
     p_grade = [_model_output(table, role, table.numbers, graded) for role in GRADE_PROBABILITIES]
     found = [column for column in p_grade if column is not None]
 
@@ -134,20 +225,42 @@ def read_predictions(
         referable=None if referable is None else referable == 1,
         p_referable=_model_output(table, "p_referable", table.numbers, graded),
         p_grade=np.stack(found, axis=1) if len(found) == NUM_GRADES else None,
-        label=_grades(table, "label") if "label" in table else None,
-        patient=_identifiers(table, "patient") if "patient" in table else None,
+        **_references(table),
+        **read_identity(table),
+        other=table.others(),
     )
     _refuse_repeats(table, predictions)
     return predictions
 
 
-def _grades(table: Table, role: str) -> Int[np.ndarray, " n"]:
-    return np.array([NO_GRADE if grade is None else grade for grade in table.grades(role)])
+def read_identity(table: Table) -> dict[str, Any]:
+    """The columns of `IDENTITY` that the table has."""
+    return {
+        role: np.array(table.eyes() if role == "eye" else table.known_text(role), TEXT)
+        for role in IDENTITY
+        if role in table
+    }
 
 
-def _identifiers(table: Table, role: str) -> Shaped[np.ndarray, " n"]:
-    cells = table.text(role) if role in table else [""] * len(table)
-    return np.array(["" if cell.casefold() in MISSING else cell for cell in cells], TEXT)
+def _references(table: Table) -> dict[str, Any]:
+    grades, answers, marked = read_references(table)
+    labels, referable = _grades(grades), _answers(answers)
+    # Here `gradable` may be the model's own word, so it takes no row's label away.
+    denied = np.array([cell.casefold() in _NO for cell in table.known_text("gradable")])
+    ungradable = np.array(marked) | (denied & (labels == NO_GRADE) & (referable == UNKNOWN))
+    return {
+        "label": labels if "label" in table else None,
+        "referable_label": referable if "referable_label" in table else None,
+        "ungradable": ungradable if ungradable.any() else None,
+    }
+
+
+def _grades(grades: Sequence[int | None]) -> Int[np.ndarray, " n"]:
+    return np.array([NO_GRADE if grade is None else grade for grade in grades])
+
+
+def _answers(answers: Sequence[bool | None]) -> Int[np.ndarray, " n"]:
+    return np.array([UNKNOWN if answer is None else answer for answer in answers], np.int8)
 
 
 def _model_output(
@@ -171,7 +284,7 @@ def _model_output(
 
 def _refuse_repeats(table: Table, predictions: Predictions) -> None:
     """An image in two rows would count twice, or hold two grades."""
-    patients = predictions.patient if predictions.patient is not None else [""] * len(table)
+    patients = predictions.text("patient")
     seen: dict[str, int] = {}
     for index, (image, patient) in enumerate(zip(predictions.image, patients, strict=True)):
         first = seen.setdefault(f"{patient_key(patient)}\0{image}", index)

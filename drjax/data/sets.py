@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from drjax.data import synthetic
-from drjax.data.examples import Example, LabelledSet
+from drjax.data.examples import NO_GRADE, Example, LabelledSet
 from drjax.data.image_ids import files_below
 from drjax.data.known_sets import KNOWN_SETS
 from drjax.data.label_rows import SPLIT_WORDS, join_rows, read_label_rows
@@ -107,7 +107,7 @@ def _open_known(name: str, folder: Path, images: Path | None) -> LabelledSet:
 def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
     """Reads `GRADE/...` or `SPLIT/GRADE/...`."""
     name = _own_name(folder)
-    examples, ungraded, unlabelled = [], [], []
+    examples, ungradable, unlabelled = [], [], []
     for image in files_below(folder):
         if not is_photograph(folder / image):
             continue
@@ -120,7 +120,9 @@ def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
             unlabelled.append(image)
             continue
         if grade is None:
-            ungraded.append(image)
+            ungradable.append(
+                Example(name, image, folder / image, NO_GRADE, split=split, ungradable=True)
+            )
         else:
             examples.append(Example(name, image, folder / image, grade, split=split))
 
@@ -139,6 +141,4 @@ def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
             f"{folder / strays[0]} is in a folder that names no grade. Name it 0 to 4, "
             f"{', '.join(GRADE_NAMES)} or Ungradable, or move it out of {folder}."
         )
-    return LabelledSet(
-        name, tuple(examples), ungraded=tuple(ungraded), unlabelled=tuple(unlabelled)
-    )
+    return LabelledSet(name, tuple(examples), tuple(ungradable), tuple(unlabelled))

@@ -126,7 +126,7 @@ def _table_sheet(path: Path, book: Any, roles: Roles) -> tuple[Any, int]:
     for sheet in book.worksheets:
         top = list(itertools.islice(_sheet_cells(sheet), HEADER_WITHIN)) or [[]]
         start = _header_index(top, roles)
-        found.append((Roles(roles.required, (), roles.named).fit(top[start]), sheet, start))
+        found.append((roles.required_fit(top[start]), sheet, start))
     most = max(fit for fit, _, _ in found)
     best = [(sheet, start) for fit, sheet, start in found if fit == most]
     if len(best) > 1 and most == len(roles.required):

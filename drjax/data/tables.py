@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 from drjax.data.table_files import Row, read_rows
-from drjax.data.table_headers import Roles, folded, plain
+from drjax.data.table_headers import STAND_INS, Roles, folded, plain
 from drjax.errors import UserError
 from drjax.files import written_whole
 from drjax.grades import GRADE_NAMES, NUM_GRADES
@@ -26,6 +26,11 @@ TEXT = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
 MISSING = {"", "na", "n/a", "#n/a", "nan", "<na>", "null"}
 UNGRADABLE = {"ungradable", "ungradeable"}
 YES_NO = {"yes": True, "y": True, "true": True, "no": False, "n": False, "false": False}
+REFERRALS = {  # these and the eyes are matched without case, spaces or punctuation
+    True: "t|refer(r?able|red|ral)?(dr)?|rdr|pos(itive)?",
+    False: "f|(no[nt]?|donot)refer(r?able|red|ral)?(dr)?|nrdr|neg(ative)?",
+}
+EYES = {"left": "(l|left)(eye)?|le|os", "right": "(r|right)(eye)?|re|od"}
 SCALE_NAMES = (  # matched without case, spaces or punctuation
     "no(apparent)?(dr|(diabetic)?retinopathy)|normal|none",
     "mild(npdr|dr|nonproliferative(dr|diabeticretinopathy)?)?",
@@ -54,15 +59,27 @@ class Table:
     def text(self, role: str) -> list[str]:
         return self._columns[self._roles[role]].tolist()
 
+    def known_text(self, role: str) -> list[str]:
+        """Text, with "" for a cell such as `NA`, and throughout if there is no such column."""
+        cells = self.text(role) if role in self else [""] * len(self)
+        return ["" if cell.casefold() in MISSING else cell for cell in cells]
+
+    def eyes(self) -> list[str]:
+        """`left` and `right`. Any other word stays, to be refused only where eyes matter."""
+        return list(map(functools.cache(_eye), self.known_text("eye")))
+
     def grades(self, role: str) -> list[int | None]:
         """Grades from `2`, `2.0`, `2,0` or the scale's names; None where blank or `ungradable`."""
         cells = set(self.text(role))
+        hint = ""
+        if role in STAND_INS and any(cell.casefold() in YES_NO for cell in cells):
+            hint = f". Name a column of yes and no with --{STAND_INS[role]}_column=HEADER"
         # Among names, None is grade 0. Among numbers it may as well be Python's missing value.
         numbered = any(cell[:1].isdigit() for cell in cells)
         return self._parse(
             role,
             functools.cache(functools.partial(parse_grade, numbered=numbered)),
-            f"a grade. Use 0 to 4 or {', '.join(GRADE_NAMES)}, or leave the cell empty",
+            f"a grade. Use 0 to 4 or {', '.join(GRADE_NAMES)}, or leave the cell empty{hint}",
         )
 
     def numbers(self, role: str) -> list[float | None]:
@@ -73,13 +90,18 @@ class Table:
         """Answers from 1 and 0, yes and no, or true and false; None where blank."""
         return self._parse(role, functools.cache(_yes_no), "yes or no. Use 1 or 0")
 
-    def others(self) -> dict[str, list[str]]:
-        """The columns that play no role, by header."""
-        return {
-            header: self._columns[column].tolist()
-            for column, header in enumerate(self.headers)
-            if header and column not in self._roles.values()
-        }
+    def referrals(self, role: str) -> list[bool | None]:
+        """As `yes_no`, and from words such as `refer`; None where blank or `ungradable`."""
+        return self._parse(role, functools.cache(_referral), "yes or no. Use 1 or 0")
+
+    def others(self) -> dict[str, Shaped[np.ndarray, " rows"]]:
+        """The columns that play no role, by header. A repeated header gets its column's number."""
+        found: dict[str, np.ndarray] = {}
+        for column, header in enumerate(self.headers):
+            if header and column not in self._roles.values():
+                name = f"{header} ({column + 1})" if header in found else header
+                found[name] = self._columns[column]
+        return found
 
     def error(self, index: int, role: str, problem: str) -> UserError:
         """An error that points at the cell of entry `index`, then says `problem` of its value."""
@@ -106,6 +128,8 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    *,
+    named_for_another: bool = False,
 ) -> Table:
     """Reads a CSV, TSV or xlsx table.
 
@@ -115,9 +139,10 @@ def read_table(
             own name and to its usual headers.
         optional: Roles that may have one.
         columns: Headers that the user named, by role. An empty header turns the role off.
+        named_for_another: The user named them for another table, so this one may lack them.
     """
     path = Path(path)
-    roles = Roles(required, optional, columns or {})
+    roles = Roles(required, optional, columns or {}, named_for_another)
     rows = (row for row in read_rows(path, roles) if any(map(str.strip, row[1])))
     number, cells = next(rows, (0, []))
     if not cells:
@@ -165,6 +190,19 @@ def parse_grade(cell: str, numbered: bool) -> int | None:
 def _yes_no(cell: str) -> bool:
     word = cell.casefold()
     return YES_NO[word] if word in YES_NO else bool((0, 1).index(_number(cell)))
+
+
+def _referral(cell: str) -> bool | None:
+    if plain(cell) in UNGRADABLE:
+        return None
+    for answer, words in REFERRALS.items():
+        if re.fullmatch(words, plain(cell)):
+            return answer
+    return _yes_no(cell)
+
+
+def _eye(cell: str) -> str:
+    return next((eye for eye, words in EYES.items() if re.fullmatch(words, plain(cell))), cell)
 
 
 def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:

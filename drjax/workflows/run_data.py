@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from drjax.data.cache import prepare
 from drjax.data.crops import Crops
-from drjax.data.examples import SPLITS, TRAIN, Example, LabelledSet, fingerprint
+from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, Example, LabelledSet, fingerprint
 from drjax.data.leaks import find_copies, find_leaks
 from drjax.data.sets import GENERATED_SITES, generated_set, is_own, open_set
 from drjax.data.splits import split_examples
@@ -87,7 +87,8 @@ def open_sets(data: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
             site = GENERATED_SITES[source]
             sets[source] = generated_set(source, data.generated_images, _GENERATED_SIZE, site)
         elif Path(source).expanduser().is_file():
-            sets[source] = open_set(source, sources.data_dir, sources.images, sources.columns)
+            table = open_set(source, sources.data_dir, sources.images, sources.columns)
+            sets[source] = _with_five_grades(table)
         else:
             sets[source] = open_set(source, sources.data_dir)
     if sources.images and not any(Path(source).expanduser().is_file() for source in sets):
@@ -95,6 +96,18 @@ def open_sets(data: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
     _check_names(sets)
     check_training_labels(e.label for source in data.train for e in sets[source].examples)
     return sets
+
+
+def _with_five_grades(labelled: LabelledSet) -> LabelledSet:
+    """To a run, a row with only a yes or no is a row without a grade."""
+    graded = tuple(example for example in labelled.examples if example.label != NO_GRADE)
+    if not graded:
+        raise UserError(
+            f"{labelled.name} says only whether each image is referable, and training needs grades "
+            "from 0 to 4. Add a label column. Only evaluate and calibrate take yes or no."
+        )
+    rest = tuple(example for example in labelled.examples if example.label == NO_GRADE)
+    return dataclasses.replace(labelled, examples=graded, unreferenced=labelled.unreferenced + rest)
 
 
 def _check_names(sets: Mapping[str, LabelledSet]) -> None:

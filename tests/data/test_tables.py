@@ -113,7 +113,7 @@ def test_optional_roles_and_other_columns(read):
     assert table.text("patient") == ["01", "02", "03"]
     assert table.yes_no("gradable") == [False, True, None]
     assert table.numbers("risk") == [0.12, None, 0.001]
-    assert table.others() == {"camera": ["X", "Y", "Z"]}
+    assert {name: list(cells) for name, cells in table.others().items()} == {"camera": list("XYZ")}
 
 
 def test_grade_is_the_prediction_where_one_is_asked_for(read):
