@@ -32,7 +32,7 @@ def _model(precision: str, layout: str) -> tuple[Recipe, Variables]:
     tune_process()
     config = base_config()
     config.precision, config.runtime.layout = precision, layout
-    recipe, rng = recipe_of(config), np.random.default_rng(0)
+    recipe, rng = recipe_of(config, steps=1), np.random.default_rng(0)
 
     def random(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
         if leaf.ndim == 1:

@@ -26,6 +26,13 @@ def base_config() -> ConfigDict:
             "epochs": 10,
             "batch_size": 16,  # over all devices
             "learning_rate": 1e-4,
+            "sampling": "balanced",
+            "optimizer": {
+                "schedule": "constant",
+                "warmup": 0.0,
+                "weight_decay": 0.0,
+                "average": 0.0,
+            },
             "precision": "float32",
             "replicates": 5000,
             "data": {
@@ -49,13 +56,17 @@ def base_config() -> ConfigDict:
                 "fusion": "gate",
                 "head": "ordinal",
                 "weights": ("imagenet",),
+                "flips": 1,
             },
+            "calibration": {"sets": (), "sensitivity": 0.0, "confidence": 0.95},
             # These may change when a run resumes.
             "runtime": {
                 "layout": "auto",
                 "workers": 0,
                 "checkpoint_seconds": 300.0,
                 "profile_steps": 0,
+                "score_test": True,
+                "steadiness_images": 0,
             },
         }
     ).lock()
@@ -117,11 +128,16 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def item_of(default: Any) -> Any:
+    """An example of what a key holds, or of what its list holds. An empty list is of names."""
+    return (default[0] if default else "") if isinstance(default, tuple) else default
+
+
 def _parse(text: str, like: Any) -> Any:
     if isinstance(like, tuple):  # a,b or ("a", "b")
         items = text[1:-1] if text[:1] + text[-1:] in ("()", "[]") else text
         return tuple(
-            _parse(item.strip(" '\""), like[0]) for item in items.split(",") if item.strip()
+            _parse(item.strip(" '\""), item_of(like)) for item in items.split(",") if item.strip()
         )
     if isinstance(like, bool):
         return {"true": True, "1": True, "false": False, "0": False}[text.lower()]

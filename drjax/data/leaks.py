@@ -4,6 +4,10 @@ import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from drjax.data.crops import Crops
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
 from drjax.data.known_sets import KNOWN_SETS
@@ -43,6 +47,14 @@ def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
 
     groups = _indices_by_key(map(key, examples))
     return [group for group in groups if examples[group[0]].patient]
+
+
+def tied_groups(examples: Sequence[Example], copies: Copies) -> list[list[int]]:
+    """Every index, grouped with all that a patient or a copy ties it to, however indirectly."""
+    ties, count = [*patient_groups(examples), *copies.identical, *copies.near], len(examples)
+    edges = np.array([(tie[0], index) for tie in ties for index in tie], int).reshape(-1, 2)
+    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(count, count))
+    return _indices_by_key(connected_components(graph, directed=False)[1])
 
 
 def find_leaks(examples: Sequence[Example], splits: Sequence[str], copies: Copies) -> list[str]:

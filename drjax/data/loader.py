@@ -12,7 +12,9 @@ import numpy as np
 from jaxtyping import Int
 
 from drjax.data.crops import Crops
+from drjax.data.sampling import make_sampler
 from drjax.fundus.augment import Augmentation
+from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing, make_views
 
 Batch = dict[str, Any]  # "views": a uint8 [b, size, size, 3] for each branch; "label": int32 [b]
@@ -26,13 +28,14 @@ def training_batches(
     *,
     batch_size: int,
     seed: int,
+    sampling: str = "balanced",
     start_step: int,
     end_step: int,
     host: int = 0,
     hosts: int = 1,
     workers: int,
 ) -> Generator[Batch, None, None]:
-    """This host's rows of each step's global batch, drawn by inverse grade frequency.
+    """This host's rows of each step's global batch, drawn as `sampling` says.
 
     The run's i-th example and its augmentation depend on `seed` and i alone, so a run can resume at
     any step on any number of hosts.
@@ -40,15 +43,15 @@ def training_batches(
     grades = np.asarray(labels, np.int32)
     if len(grades) != len(crops):
         raise ValueError(f"{len(crops)} crops have {len(grades)} labels.")
-    by_grade = [np.flatnonzero(grades == grade) for grade in np.unique(grades)]
+    sample = make_sampler(sampling, grades, batch_size, seed)
     rows = _host_rows(batch_size, host, hosts)
 
     def make_batch(step: int) -> Batch:
         views, label = _blank_views(preprocessing, len(rows)), np.empty(len(rows), np.int32)
         for slot, row in enumerate(rows):
-            rng = np.random.default_rng([seed, step * batch_size + row])
-            peers = by_grade[rng.integers(len(by_grade))]
-            index = peers[rng.integers(len(peers))]
+            number = step * batch_size + row
+            rng = np.random.default_rng([seed, number])
+            index = sample(number, rng)
             label[slot] = grades[index]
             _fill(views, slot, make_views(crops[index], preprocessing, augmentation, rng))
         return {"views": views, "label": label}
@@ -57,7 +60,7 @@ def training_batches(
 
 
 def evaluation_batches(
-    crops: Crops,
+    crops: Crops | Sequence[Crop],
     preprocessing: Preprocessing,
     *,
     batch_size: int,

@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import train_test_split
 
 from drjax.data.examples import SPLITS, TEST, TRAIN, VALIDATION, Example
 from drjax.data.known_sets import KNOWN_SETS
-from drjax.data.leaks import Copies, Groups, patient_groups
+from drjax.data.leaks import Copies, Groups, tied_groups
 from drjax.data.sets import GENERATED_SITES
 from drjax.data.tables import write_table
 from drjax.errors import UserError
@@ -69,8 +67,7 @@ def split_examples(
         else:
             wishes.update(zip(indices, _wishes(name, rows, roles[name], held_out), strict=True))
 
-    ties = [*patient_groups(examples), *copies.identical, *copies.near]
-    splits = _deal_groups(examples, wishes, _components(len(examples), ties))
+    splits = _deal_groups(examples, wishes, tied_groups(examples, copies))
     for name, indices in members.items():
         if empty := set(roles[name]) - {splits[index] for index in indices}:
             raise _too_small(name, len(indices), min(empty))
@@ -138,17 +135,6 @@ def _wishes(
         wishes[source] = _Wish(shares, source, roles)
     free = _Wish(shares, source if len(roles) == 1 else "", roles)
     return (wishes.get(row.split, free) for row in rows)
-
-
-def _components(count: int, ties: Groups) -> list[list[int]]:
-    """Every index, grouped with all that it is tied to, however indirectly."""
-    edges = np.array([(tie[0], index) for tie in ties for index in tie], int).reshape(-1, 2)
-    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(count, count))
-    number, component_of = connected_components(graph, directed=False)
-    components: list[list[int]] = [[] for _ in range(number)]
-    for index, component in enumerate(component_of):
-        components[component].append(index)
-    return components
 
 
 def _deal_groups(

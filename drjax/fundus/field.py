@@ -87,7 +87,7 @@ def _cut_out(image: UInt8[np.ndarray, "h w 3"], field: Field, size: int) -> Crop
     x, y = left + centres * window.width, top + centres * window.height
     columns = (field.frame.left <= x) & (x <= field.frame.right)
     rows = (field.frame.top <= y) & (y <= field.frame.bottom)
-    return masked(square, _circle(size) & rows[:, None] & columns[None, :])
+    return masked(square, circle(size) & rows[:, None] & columns[None, :])
 
 
 def _whole_pixels(box: Box) -> Box:
@@ -96,6 +96,6 @@ def _whole_pixels(box: Box) -> Box:
 
 
 @functools.cache
-def _circle(size: int) -> Bool[np.ndarray, "size size"]:
+def circle(size: int) -> Bool[np.ndarray, "size size"]:
     offsets = np.arange(size) + 0.5 - size / 2
     return np.hypot(offsets[:, None], offsets[None, :]) <= size / 2

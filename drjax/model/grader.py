@@ -21,6 +21,9 @@ Views = Sequence[UInt8[Array, "batch size size 3"]]
 Variables = dict[str, Params]  # "params" and "batch_stats"
 Part = TypeVar("Part", Head, Fusion)
 
+FLIPS = ((), (2,), (1,), (1, 2))  # the reversed axes: none, left to right, upside down, both
+FLIP_COUNTS = (1, 2, 4)
+
 _IMAGENET_MEAN = np.array([[[[0.485, 0.456, 0.406]]]], np.float32) * 255
 _IMAGENET_DEVIATION = np.array([[[[0.229, 0.224, 0.225]]]], np.float32) * 255
 
@@ -32,6 +35,7 @@ class Architecture:
     backbones: tuple[str, ...] = ("b0", "b3")
     fusion: str = "gate"
     head: str = "ordinal"
+    flips: int = 1  # outside training, each backbone averages over this many of `FLIPS`
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -143,3 +147,22 @@ def apply_grader(
     features = [layout.pool(feature_map) for feature_map in maps]
     outputs = apply_top(architecture, variables["params"], features, dropout_keys)
     return outputs._replace(maps=tuple(map(layout.channels_last, maps))), batch_stats
+
+
+def apply_averaged(
+    architecture: Architecture, variables: Variables, views: Views, compute: Compute = Compute()
+) -> Outputs:
+    """The outputs of a trained grader, from its backbones' maps averaged over flipped views."""
+    if architecture.flips == 1:
+        return apply_grader(architecture, variables, views, compute)[0]
+    flips = FLIPS[: architecture.flips]
+    # One flip at a time, so that memory does not grow with their number.
+    stacks = jax.lax.map(
+        lambda flipped: apply_grader(architecture, variables, flipped, compute)[0].maps,
+        tuple(jnp.stack([jnp.flip(view, axes) for axes in flips]) for view in views),
+    )
+    maps = tuple(
+        jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32) for stack in stacks
+    )
+    features = [feature_map.mean((1, 2)) for feature_map in maps]
+    return apply_top(architecture, variables["params"], features)._replace(maps=maps)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from drjax.grades import REFERABLE_GRADE
-from drjax.model.grader import Architecture, Compute, Variables, Views, apply_grader, apply_top
+from drjax.model.grader import Architecture, Compute, Variables, Views, apply_averaged, apply_top
 from drjax.model.heads import Head, Logits
 
 Evidence = tuple[Float[Array, "batch height width"], ...]  # for each branch
@@ -22,7 +22,7 @@ def grad_cam(
 
     The values are in log-odds, so they compare between branches and between photographs.
     """
-    outputs, _ = apply_grader(architecture, variables, views, compute)
+    outputs = apply_averaged(architecture, variables, views, compute)
     maps = [feature_map.astype(jnp.float32) for feature_map in outputs.maps]
 
     def logits_of(features: Sequence[Float[Array, "batch _"]]) -> Logits:

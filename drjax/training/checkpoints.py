@@ -75,7 +75,7 @@ class Checkpoints:
         self.wait()
         self._keep.best_step = best_epoch(progress.history)["step"] if progress.history else None
         items = ocp.args.Composite(
-            state=ocp.args.StandardSave(state),
+            state=ocp.args.StandardSave(_parts(state)),
             progress=ocp.args.JsonSave(dataclasses.asdict(progress)),
         )
         self._manager.save(progress.step, args=items, force=True)
@@ -84,7 +84,7 @@ class Checkpoints:
         """Restores onto the host, so the devices that saved it do not matter."""
         self.wait()
         items = ocp.args.Composite(
-            state=ocp.args.StandardRestore(to_host(like)), progress=ocp.args.JsonRestore()
+            state=ocp.args.StandardRestore(_parts(to_host(like))), progress=ocp.args.JsonRestore()
         )
         try:
             restored = self._manager.restore(step, args=items)
@@ -93,4 +93,9 @@ class Checkpoints:
                 f"The checkpoint {self._folder / str(step)} is damaged ({type(error).__name__}). "
                 "Restore it from a backup, or start afresh in another --workdir."
             ) from error
-        return restored["state"], Progress(**restored["progress"])
+        return TrainState(**restored["state"]), Progress(**restored["progress"])
+
+
+def _parts(state: TrainState) -> dict[str, Any]:
+    """A part that a run does without has no place in its checkpoints."""
+    return {name: part for name, part in state._asdict().items() if part is not None}

@@ -1,6 +1,5 @@
 """Runs a model without training it. Validation, evaluation and prediction all come through here."""
 
-import functools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -9,8 +8,9 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from drjax.grades import REFERABLE_GRADE
-from drjax.model.grader import Architecture, Compute, Variables, Views, apply_grader
+from drjax.model.grader import Architecture, Compute, Variables, Views, apply_averaged
 from drjax.model.heads import grade_probabilities
+from drjax.stats.calibration import REFERRAL_RANK, Calibration, calibrate_ranks, median_grade
 from drjax.training.devices import AXIS, OverDevices, to_host
 from drjax.training.step import Batch
 
@@ -22,24 +22,31 @@ class Inferred(NamedTuple):
     referable: Bool[Array | np.ndarray, " n"]
     p_grade: Float[Array | np.ndarray, "n 5"]
     gate: Float[Array | np.ndarray, " n"] | None  # the mean share taken from the first branch
+    features: Float[Array | np.ndarray, "n features"] | None  # what the head saw, if asked for
 
 
 def infer(
     architecture: Architecture, compute: Compute, variables: Variables, views: Views
 ) -> Inferred:
-    outputs, _ = apply_grader(architecture, variables, views, compute)
+    outputs = apply_averaged(architecture, variables, views, compute)
     head, logits = architecture.find_head(), outputs.logits
     ranks, grade = head.ranks(logits), head.grade(logits)
     gate = None if outputs.gate is None else outputs.gate.mean(axis=-1)
-    return Inferred(
-        logits, ranks, grade, grade >= REFERABLE_GRADE, grade_probabilities(ranks), gate
-    )
+    p_grade = grade_probabilities(ranks)
+    return Inferred(logits, ranks, grade, grade >= REFERABLE_GRADE, p_grade, gate, outputs.features)
 
 
-def compile_inference(architecture: Architecture, compute: Compute) -> OverDevices:
+def compile_inference(
+    architecture: Architecture, compute: Compute, features: bool = False
+) -> OverDevices:
     """A function of replicated variables and this host's views, with every host's results."""
-    on_device = functools.partial(infer, architecture, compute)
-    return OverDevices(lambda *inputs: jax.lax.all_gather(on_device(*inputs), AXIS, tiled=True))
+
+    def on_device(variables: Variables, views: Views) -> Inferred:
+        inferred = infer(architecture, compute, variables, views)
+        kept = inferred if features else inferred._replace(features=None)
+        return jax.lax.all_gather(kept, AXIS, tiled=True)
+
+    return OverDevices(on_device)
 
 
 def infer_all(
@@ -51,3 +58,18 @@ def infer_all(
         started = inference(variables, batch["views"])
         results[-1:] = [*to_host(results[-1:]), started]  # waits for the batch before this one
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def calibrated(inferred: Inferred, calibration: Calibration | None) -> Inferred:
+    if calibration is None:
+        return inferred
+    ranks = calibrate_ranks(calibration, np.asarray(inferred.ranks))
+    inferred = inferred._replace(referable=ranks[:, REFERRAL_RANK] >= calibration.threshold)
+    if calibration == Calibration(threshold=calibration.threshold):
+        return inferred  # no boundary moved, so the head's own way to grade still holds
+    p_grade = -np.diff(ranks, prepend=1, append=0) + 0.0  # which turns -0 into 0
+    return inferred._replace(
+        ranks=ranks.astype(np.float32),
+        grade=median_grade(ranks),
+        p_grade=p_grade.astype(np.float32),
+    )

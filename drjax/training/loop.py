@@ -49,7 +49,7 @@ def fit(
             with loop.requests.signals_held():
                 state = train_until(loop, state, progress, end)
         # The state was saved first, so a stop in a long validation loses nothing.
-        epoch = _figures(progress, number, steps_per_epoch, validate(state.variables))
+        epoch = _figures(progress, number, steps_per_epoch, validate(state.kept))
         progress = Progress(progress.step, [*progress.history, epoch])
         record(progress.history)
         loop.monitor.epoch(epoch)

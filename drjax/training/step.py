@@ -23,6 +23,7 @@ class Recipe:
     architecture: Architecture
     compute: Compute
     optimizer: optax.GradientTransformation
+    average_steps: float = 0  # about how many recent steps the kept weights average; 0 for none
 
 
 class TrainState(NamedTuple):
@@ -30,6 +31,12 @@ class TrainState(NamedTuple):
     key: UInt32[Array, "2"]
     variables: Variables
     optimizer: optax.OptState
+    average: Variables | None = None
+
+    @property
+    def kept(self) -> Variables:
+        """What is validated and saved as the model."""
+        return self.variables if self.average is None else self.average
 
 
 class Summary(NamedTuple):
@@ -42,7 +49,8 @@ class Summary(NamedTuple):
 
 def init_state(recipe: Recipe, variables: Variables, key: PRNGKeyArray) -> TrainState:
     optimizer = jax.jit(recipe.optimizer.init)(variables["params"])
-    return TrainState(jnp.int32(0), jax.random.key_data(key), variables, optimizer)
+    average = variables if recipe.average_steps else None
+    return TrainState(jnp.int32(0), jax.random.key_data(key), variables, optimizer, average)
 
 
 def gradients(
@@ -84,5 +92,10 @@ def train_step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainSt
     updates, optimizer = recipe.optimizer.update(grads, state.optimizer, params)
     variables = {"params": optax.apply_updates(params, updates), "batch_stats": batch_stats}
     request = jax.lax.pmax(batch["request"].max(), AXIS)
+    average = state.average
+    if average is not None:
+        # Early on it looks back a tenth of the way, or it would hold on to the untrained head.
+        span = jnp.clip(state.step / 10, 1, max(recipe.average_steps, 1))
+        average = optax.incremental_update(variables, average, 1 / span)
     summary = Summary(loss, confusion, request)
-    return TrainState(state.step + 1, state.key, variables, optimizer), summary
+    return TrainState(state.step + 1, state.key, variables, optimizer, average), summary

@@ -20,7 +20,7 @@ from drjax.data.loader import evaluation_batches
 from drjax.data.predictions import Predictions
 from drjax.errors import UserError
 from drjax.fundus.decode import UnreadableImage
-from drjax.fundus.field import PlacedCrop, crop_field, place_crop
+from drjax.fundus.field import Crop, PlacedCrop, crop_field, place_crop
 from drjax.fundus.overlay import onto_original
 from drjax.fundus.pipeline import make_views
 from drjax.fundus.quality import OK, quality_status
@@ -28,7 +28,7 @@ from drjax.fundus.views import View
 from drjax.model.grader import Compute
 from drjax.model.saliency import grad_cam
 from drjax.training.devices import AXIS, OverDevices, loader_workers, replicate, to_host
-from drjax.training.inference import Inferred, compile_inference, infer_all
+from drjax.training.inference import Inferred, calibrated, compile_inference, infer_all
 from drjax.workflows.outputs import as_predictions
 from drjax.workflows.predict_inputs import Photograph, Source, find_photographs
 from drjax.workflows.saved_model import SavedModel, read_model
@@ -69,6 +69,9 @@ class Model:
         self._inference: dict[int, OverDevices] = collections.defaultdict(
             lambda: compile_inference(saved.architecture, Compute())
         )
+        self._features: dict[int, OverDevices] = collections.defaultdict(
+            lambda: compile_inference(saved.architecture, Compute(), features=True)
+        )
         explain = functools.partial(grad_cam, saved.architecture, Compute())
         self._grad_cam: dict[int, OverDevices] = collections.defaultdict(
             lambda: OverDevices(lambda *x: jax.lax.all_gather(explain(*x), AXIS, tiled=True))
@@ -99,7 +102,8 @@ class Model:
 
         for batch in _read_ahead(load, photographs, size):
             names, statuses, views = map(list, zip(*batch, strict=True))
-            yield as_predictions(names, statuses, self._run(self._inference, views, size))
+            inferred = self._run(self._inference, views, size)
+            yield as_predictions(names, statuses, calibrated(inferred, self.saved.calibration))
 
     def stream_explanations(self, photographs: Sequence[Photograph]) -> Iterator[Explanation]:
         size, preprocessing = self._fitted_batch_size(len(photographs)), self.saved.preprocessing
@@ -122,7 +126,7 @@ class Model:
                 evidence = (onto_original(grid[row], len(view), placed) for grid, view in branches)
                 yield Explanation(status, placed.original, tuple(evidence))
 
-    def infer_crops(self, crops: Crops) -> Inferred:
+    def infer_crops(self, crops: Crops | Sequence[Crop], features: bool = False) -> Inferred:
         size = self._fitted_batch_size(len(crops))
         batches = evaluation_batches(
             crops, self.saved.preprocessing, batch_size=size, workers=loader_workers()
@@ -130,7 +134,9 @@ class Model:
         shown = tqdm(
             batches, "Grading", -(-len(crops) // size), unit="batch", delay=1, mininterval=1
         )
-        return infer_all(self._inference[size], self._variables, shown, len(crops))
+        inference = (self._features if features else self._inference)[size]
+        inferred = infer_all(inference, self._variables, shown, len(crops))
+        return calibrated(inferred, self.saved.calibration)
 
     def _fitted_batch_size(self, count: int) -> int:
         """A multiple of the devices. Few photographs get a power of two, so few sizes compile."""

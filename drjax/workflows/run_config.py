@@ -3,20 +3,25 @@
 import math
 from collections.abc import Collection
 
-import optax
 from ml_collections import ConfigDict
 
-from drjax.config import base_config, flatten
+from drjax.config import base_config, flatten, item_of
+from drjax.data.sampling import SAMPLINGS
 from drjax.data.splits import METHODS
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.views import VIEWS
 from drjax.model.efficientnet import BACKBONES
-from drjax.model.grader import Architecture, Compute
+from drjax.model.grader import FLIP_COUNTS, Architecture, Compute
 from drjax.model.layout import LAYOUTS
+from drjax.stats.thresholds import Target
+from drjax.training.optimizer import SCHEDULES, make_optimizer
 from drjax.training.step import Recipe
 
-_CHOICES: dict[str, Collection[str]] = {
+_CHOICES: dict[str, Collection[str | int]] = {
+    "sampling": SAMPLINGS,
+    "optimizer.schedule": SCHEDULES,
+    "model.flips": FLIP_COUNTS,
     "precision": ("float32", "bfloat16"),
     "data.split": METHODS,
     "preprocessing.views": VIEWS,
@@ -31,12 +36,15 @@ _RANGES = {
     "replicates": (1, math.inf),
     "data.generated_images": (20, math.inf),
     "preprocessing.sizes": (16, 2048),
-    "augmentation.flip_p": (0, 1),
-    "augmentation.brightness_contrast_p": (0, 1),
-    "augmentation.gamma_p": (0, 1),
-    "augmentation.brightness": (0, 1),
-    "augmentation.contrast": (0, 1),
+    **{f"optimizer.{key}": (0, 1) for key in ("warmup", "weight_decay", "average")},
+    **{f"augmentation.{key}": (0, 1) for key in vars(Augmentation())},  # but for the next four
     "augmentation.gamma_range": (0.1, 10),
+    "augmentation.rotation": (0, 180),
+    "augmentation.zoom_range": (0.25, 4),
+    "augmentation.jpeg_quality": (1, 100),
+    "calibration.sensitivity": (0, 0.999),
+    "calibration.confidence": (0.5, 0.999),
+    "runtime.steadiness_images": (0, math.inf),
     "runtime.workers": (0, math.inf),
     "runtime.checkpoint_seconds": (0, 600),
     "runtime.profile_steps": (0, math.inf),
@@ -46,14 +54,15 @@ _RANGES = {
 def check_config(config: ConfigDict) -> None:
     values, defaults = flatten(config.to_dict()), flatten(base_config().to_dict())
     for key, value in values.items():
-        if value == () and key != "data.test":
+        if value == () and key not in ("data.test", "calibration.sets"):
             raise UserError(f"config.{key} is empty. It needs at least one entry.")
-        kind = type(defaults[key][0] if isinstance(defaults[key], tuple) else defaults[key])
+        kind = type(item_of(defaults[key]))
         for item in value if isinstance(value, tuple) else (value,):
             if not isinstance(item, (int, float) if kind is float else kind):
                 raise UserError(f"config.{key} holds {item!r}. Give it as a plain {kind.__name__}.")
             if key in _CHOICES and item not in _CHOICES[key]:
-                raise UserError(f"config.{key} is {item!r}. Use one of {', '.join(_CHOICES[key])}.")
+                choices = ", ".join(map(str, _CHOICES[key]))
+                raise UserError(f"config.{key} is {item!r}. Use one of {choices}.")
             if key in _RANGES and not _RANGES[key][0] <= item <= _RANGES[key][1]:
                 low, high = _RANGES[key]
                 allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
@@ -61,12 +70,21 @@ def check_config(config: ConfigDict) -> None:
 
     branches = len(config.model.backbones)
     lengths = {"preprocessing.views": {branches}, "preprocessing.sizes": {branches}}
-    lengths |= {"model.weights": {1, branches}, "augmentation.gamma_range": {2}}
+    lengths |= {"model.weights": {1, branches}}
+    lengths |= {"augmentation.gamma_range": {2}, "augmentation.zoom_range": {2}}
     for key, allowed_lengths in lengths.items():
         if len(values[key]) not in allowed_lengths:
             raise UserError(f"config.{key} is {values[key]}. Give {max(allowed_lengths)} values.")
 
-    architecture = recipe_of(config).architecture
+    if strays := set(config.calibration.sets) - set(config.data.validation):
+        raise UserError(
+            f"config.calibration.sets names {min(strays)}, which is not in config.data.validation. "
+            "Only validation images may calibrate a model."
+        )
+    if config.calibration.sensitivity and not config.calibration.sets:
+        raise UserError("config.calibration.sensitivity needs config.calibration.sets. Name one.")
+
+    architecture = architecture_of(config)
     architecture.find_head()
     architecture.find_fusion()
     widths = architecture.widths
@@ -79,12 +97,27 @@ def check_config(config: ConfigDict) -> None:
         )
 
 
-def recipe_of(config: ConfigDict) -> Recipe:
+def architecture_of(config: ConfigDict) -> Architecture:
     model = config.model
+    return Architecture(tuple(model.backbones), model.fusion, model.head, model.flips)
+
+
+def recipe_of(config: ConfigDict, steps: int) -> Recipe:
+    chosen = config.optimizer
     return Recipe(
-        Architecture(tuple(model.backbones), model.fusion, model.head),
+        architecture_of(config),
         Compute(config.runtime.layout, config.precision),
-        optax.adam(config.learning_rate),
+        make_optimizer(
+            config.learning_rate, steps, chosen.schedule, chosen.warmup, chosen.weight_decay
+        ),
+        average_steps=chosen.average * steps,
+    )
+
+
+def target_of(config: ConfigDict) -> Target | None:
+    wanted = config.calibration
+    return (
+        Target("sensitivity", wanted.sensitivity, wanted.confidence) if wanted.sensitivity else None
     )
 
 

@@ -19,9 +19,10 @@ from drjax.files import read_json, write_json, written_whole
 from drjax.fundus.fingerprint import near_identical_matches
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.views import VIEWS
-from drjax.model.grader import Architecture, Variables, init_grader
+from drjax.model.grader import FLIP_COUNTS, Architecture, Variables, init_grader
+from drjax.stats.calibration import Calibration
 
-FORMAT = 1
+FORMAT = 2
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
 
 
@@ -51,8 +52,9 @@ class SavedModel:
     preprocessing: Preprocessing = dataclasses.field(repr=False)
     variables: Variables = dataclasses.field(repr=False)
     trained_on: ImageSet = dataclasses.field(repr=False)
-    tuned_on: ImageSet = dataclasses.field(repr=False)  # the images that picked its epoch
+    tuned_on: ImageSet = dataclasses.field(repr=False)  # they picked its epoch, or calibrated it
     origin: dict[str, Any]  # config's name, seed, epoch, sets, and whether any was synthetic
+    calibration: Calibration | None = None
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -62,6 +64,8 @@ def write_model(folder: Path, model: SavedModel) -> None:
     }
     if model.preprocessing.reference is not None:
         tree["histogram"] = {"reference": model.preprocessing.reference}
+    if model.calibration is not None:
+        tree["calibration"] = {k: np.array(v) for k, v in model.calibration._asdict().items()}
     arrays = safetensors.numpy.save(
         {name: np.asarray(leaf, order="C") for name, leaf in _by_name(tree).items()}
     )
@@ -109,7 +113,10 @@ def _assemble(
     description: Mapping[str, Any], arrays: Mapping[str, np.ndarray], allow_import: bool
 ) -> SavedModel:
     parts = description["architecture"]
-    architecture = Architecture(tuple(parts["backbones"]), parts["fusion"], parts["head"])
+    flips = parts["flips"] if description["format"] > 1 else 1
+    architecture = Architecture(tuple(parts["backbones"]), parts["fusion"], parts["head"], flips)
+    if flips not in FLIP_COUNTS:
+        raise ValueError(f"it averages {flips} flips")
     for name in (architecture.fusion, architecture.head):
         module, custom, _ = name.partition(":")
         if custom and not allow_import and module not in sys.modules:
@@ -138,7 +145,12 @@ def _assemble(
         ImageSet(**tree["trained_on"]),
         ImageSet(**tree["tuned_on"]),
         description["origin"],
+        _calibration(**tree["calibration"]) if "calibration" in tree else None,
     )
+
+
+def _calibration(slope: np.ndarray, offsets: np.ndarray, threshold: np.ndarray) -> Calibration:
+    return Calibration(slope.item(), tuple(offsets.tolist()), threshold.item())
 
 
 def _by_name(tree: Any) -> dict[str, Any]:

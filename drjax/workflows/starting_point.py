@@ -1,5 +1,6 @@
 """The weights that a run starts from: ImageNet's, files, random ones or a saved model's."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ml_collections import ConfigDict
 from drjax.errors import UserError
 from drjax.model.grader import Architecture, Variables, init_grader
 from drjax.model.weights import load_backbone
-from drjax.workflows.run_config import recipe_of, views_of
+from drjax.workflows.run_config import architecture_of, views_of
 from drjax.workflows.saved_model import SavedModel, read_model
 
 
@@ -21,7 +22,7 @@ def starting_model(config: ConfigDict) -> SavedModel | None:
         return None
     model = read_model(source)
     ours = (
-        recipe_of(config).architecture,
+        dataclasses.replace(architecture_of(config), flips=model.architecture.flips),
         views_of(config),
         config.preprocessing.histogram != "none",
     )

@@ -2,21 +2,24 @@
 
 import collections
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from jax.experimental import multihost_utils
+from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
+from drjax.data.crops import Crops
 from drjax.data.examples import SPLITS, TRAIN, VALIDATION, LabelledSet
 from drjax.data.loader import evaluation_batches, training_batches
 from drjax.data.sets import GENERATED_SITES
 from drjax.data.splits import write_splits
 from drjax.data.tables import write_table
 from drjax.errors import UserError
-from drjax.files import read_json, write_json
+from drjax.files import read_json
+from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.quality import OK
 from drjax.model.grader import Compute, Variables
@@ -29,15 +32,21 @@ from drjax.training.devices import (
     loader_workers,
     replicate,
 )
-from drjax.training.inference import Inferred, compile_inference, infer_all
+from drjax.training.inference import Inferred, calibrated, compile_inference, infer_all
 from drjax.training.interruptions import Requests
 from drjax.training.loop import Loop, fit
 from drjax.training.monitor import Monitor
 from drjax.training.step import TrainState, init_state, train_step
 from drjax.workflows import run_folder
 from drjax.workflows.report import REPORT, write_report
-from drjax.workflows.results import Evaluated, role_of, save_results, save_samples
-from drjax.workflows.run_config import augmentation_of, check_config, recipe_of, views_of
+from drjax.workflows.results import save_samples
+from drjax.workflows.run_config import (
+    architecture_of,
+    augmentation_of,
+    check_config,
+    recipe_of,
+    views_of,
+)
 from drjax.workflows.run_data import (
     Images,
     Sources,
@@ -46,7 +55,15 @@ from drjax.workflows.run_data import (
     histogram_reference,
     open_sets,
 )
-from drjax.workflows.saved_model import ImageSet, SavedModel, write_model
+from drjax.workflows.run_scoring import (
+    calibrate_run,
+    check_calibration_sample,
+    is_scored,
+    save_scores,
+    score_set,
+    sets_to_score,
+)
+from drjax.workflows.saved_model import ImageSet, SavedModel, read_model, write_model
 from drjax.workflows.starting_point import first_variables, starting_model
 
 
@@ -63,12 +80,13 @@ def train(
     sets = open_sets(config.data, sources)
     start = starting_model(config)
     init_key, dropout_key = jax.random.split(jax.random.key(seed))
-    recipe = recipe_of(config)
-    variables = (
-        start.variables
-        if start
-        else first_variables(recipe.architecture, config.model.weights, init_key)
-    )
+    trained = (folder / "metrics.json").exists()
+    if trained:  # though a set may be left to score
+        variables = {}
+    elif start:
+        variables = start.variables
+    else:
+        variables = first_variables(architecture_of(config), config.model.weights, init_key)
 
     with (
         run_folder.claimed(folder),
@@ -77,20 +95,22 @@ def train(
     ):
         images = assemble(config, sets, start)
         run_folder.check_same_run(folder, config, seed, images.fingerprint())
-        if (folder / "metrics.json").exists():
+        if is_scored(folder, config, images):
             _say(f"The run in {folder} is already finished.")
             if _writes() and not (folder / REPORT).exists():
                 write_report(folder)
             return read_json(folder / "metrics.json") if _writes() else None
         _describe(sets, images)
-        run = _Run(config, seed, folder, name, images, start)
+        calibrating = {sets[source].name for source in config.calibration.sets}
+        run = _Run(config, seed, folder, name, images, start, calibrating)
         multihost_utils.sync_global_devices("every host has checked the folder")
         if _writes():
             if not (folder / "config.json").exists():
                 run_folder.write_record(folder, name, config, seed, images.fingerprint())
             write_splits(folder / "splits.csv", images.examples, images.splits)
-        best, history = run.fit(init_state(recipe, variables, dropout_key))
-        return run.finish(best, history)
+        if trained:
+            return run.score(read_model(folder / "model"))
+        return run.score(run.trained_model(variables, dropout_key))
 
 
 class _Run:
@@ -102,9 +122,10 @@ class _Run:
         name: str,
         images: Images,
         start: SavedModel | None,
+        calibrating: Collection[str],
     ) -> None:
         self.config, self.seed, self.folder, self.name = config, seed, folder, name
-        self.images, self.start, self.recipe = images, start, recipe_of(config)
+        self.images, self.start = images, start
         self.training, self.validation = images.usable(TRAIN), images.usable(VALIDATION)
         if len(self.training) < config.batch_size or len(set(self.validation.labels)) < 2:
             raise UserError(
@@ -113,13 +134,21 @@ class _Run:
                 "different grades. Add images, or lower --config.batch_size."
             )
         check_training_labels(self.training.labels)  # the split may have taken the last of a kind
+        self.calibrating = self.validation.select(
+            row for row, e in enumerate(self.validation.examples) if e.dataset in calibrating
+        )
+        if calibrating:
+            check_calibration_sample(config, self.calibrating)
+        self.steps_per_epoch = len(self.training) // config.batch_size
+        self.recipe = recipe_of(config, config.epochs * self.steps_per_epoch)
         if start:
             self.preprocessing = start.preprocessing
         else:
             reference = histogram_reference(config.preprocessing.histogram, self.training.crops)
             self.preprocessing = Preprocessing(views_of(config), reference)
         # In float32 whatever the training's precision, so that `predict` gives the saved grades.
-        self.inference = compile_inference(self.recipe.architecture, Compute(config.runtime.layout))
+        self.compute = Compute(config.runtime.layout)
+        self.inference = compile_inference(self.recipe.architecture, self.compute)
         self.loading: dict[str, Any] = {
             "batch_size": config.batch_size,
             "host": jax.process_index(),
@@ -127,9 +156,9 @@ class _Run:
             "workers": config.runtime.workers or loader_workers(),
         }
 
-    def fit(self, state: TrainState) -> tuple[Variables, list[Epoch]]:
+    def _fit(self, state: TrainState) -> tuple[Variables, list[Epoch]]:
         """The best epoch's variables, and every epoch's figures."""
-        config, steps_per_epoch = self.config, len(self.training) // self.config.batch_size
+        config, steps_per_epoch = self.config, self.steps_per_epoch
         steps, progress = config.epochs * steps_per_epoch, Progress()
         with Checkpoints(self.folder / "checkpoints") as checkpoints:
             if checkpoints.latest_step is not None:
@@ -160,25 +189,30 @@ class _Run:
                         "--config.learning_rate, in another --workdir."
                     ) from None
             best, _ = checkpoints.restore(best_epoch(history)["step"], like=state)
-        return best.variables, history
+        return best.kept, history
 
-    def finish(self, variables: Variables, history: list[Epoch]) -> dict[str, Any] | None:
-        on_devices = replicate(variables)
-        model = self._model(variables, best_epoch(history)["epoch"])
-        evaluated = {
-            name: Evaluated(images, self._infer(on_devices, images), role_of(images, model))
-            for name, images in self.images.held_out().items()
-        }
-        if not _writes():
-            return None
-        write_model(self.folder / "model", model)
-        save_samples(self.folder, self.training, self.preprocessing, augmentation_of(self.config))
-        metrics = model.origin | save_results(self.folder, evaluated, self.config.replicates)
-        unnamed = (example.dataset for example in self.images.examples if not example.patient)
-        metrics["without_patient"] = dict(collections.Counter(unnamed))
-        write_json(self.folder / "metrics.json", metrics)  # it marks the run as finished
-        write_report(self.folder)
-        return metrics
+    def trained_model(self, variables: Variables, key: PRNGKeyArray) -> SavedModel:
+        best, history = self._fit(init_state(self.recipe, variables, key))
+        model = self._model(best, best_epoch(history)["epoch"])
+        if self.calibrating:
+            inference = compile_inference(model.architecture, self.compute, features=True)
+            inferred = self._infer(inference, replicate(best), self.calibrating.crops)
+            model = calibrate_run(self.config, model, self.calibrating, inferred)
+        if _writes():
+            write_model(self.folder / "model", model)
+            augmentation = augmentation_of(self.config)
+            save_samples(self.folder, self.training, self.preprocessing, augmentation)
+        return model
+
+    def score(self, model: SavedModel) -> dict[str, Any] | None:
+        config, on_devices = self.config, replicate(model.variables)
+
+        def infer(crops: Crops | Sequence[Crop]) -> Inferred:
+            return calibrated(self._infer(self.inference, on_devices, crops), model.calibration)
+
+        sets = sets_to_score(config, self.images)
+        scored = {name: score_set(config, model, infer, images) for name, images in sets.items()}
+        return save_scores(self.folder, config, model, self.images, scored) if _writes() else None
 
     def _model(self, variables: Variables, epoch: int) -> SavedModel:
         seen = self.training.examples + self.validation.examples
@@ -205,17 +239,20 @@ class _Run:
             self.preprocessing,
             augmentation_of(self.config),
             seed=self.seed,
+            sampling=self.config.sampling,
             start_step=start_step,
             end_step=end_step,
             **self.loading,
         )
 
-    def _infer(self, variables: Variables, images: Images) -> Inferred:
-        batches = evaluation_batches(images.crops, self.preprocessing, **self.loading)
-        return infer_all(self.inference, variables, batches, len(images))
+    def _infer(
+        self, inference: OverDevices, variables: Variables, crops: Crops | Sequence[Crop]
+    ) -> Inferred:
+        batches = evaluation_batches(crops, self.preprocessing, **self.loading)
+        return infer_all(inference, variables, batches, len(crops))
 
     def _validate(self, variables: Variables) -> float:
-        grades = self._infer(variables, self.validation).grade
+        grades = self._infer(self.inference, variables, self.validation.crops).grade
         return float(quadratic_kappa(self.validation.labels, grades))
 
     def _record(self, history: list[Epoch]) -> None:

@@ -1,6 +1,10 @@
+import collections
+import dataclasses
 import shutil
 
 import numpy as np
+import optax
+import orbax.checkpoint as ocp
 import pytest
 
 from drjax.errors import UserError
@@ -49,3 +53,20 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
     shutil.rmtree(tmp_path / "1" / "state")
     with Checkpoints(tmp_path) as checkpoints, pytest.raises(UserError, match="1 is damaged"):
         checkpoints.restore(1, like=state_of(0))
+
+
+def test_a_checkpoint_from_before_weight_averaging_resumes(tmp_path):
+    released = collections.namedtuple("TrainState", "step key variables optimizer")
+
+    def with_adam(value):
+        state = state_of(value)
+        return state._replace(optimizer=optax.adam(1.0).init(state.variables["params"]))
+
+    with ocp.CheckpointManager(tmp_path) as manager:
+        state, progress = released(*with_adam(7)[:4]), dataclasses.asdict(Progress(3))
+        items = {"state": ocp.args.StandardSave(state), "progress": ocp.args.JsonSave(progress)}
+        manager.save(3, args=ocp.args.Composite(**items))
+    with Checkpoints(tmp_path) as checkpoints:
+        state, progress = checkpoints.restore(3, like=with_adam(0))
+    assert (state.kept["params"]["w"].tolist(), progress.step) == ([7] * 3, 3)
+    assert state.optimizer[0].mu["w"].tolist() == [0] * 3

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import optax
 import pytest
+from jax.flatten_util import ravel_pytree
 
 from drjax.errors import UserError
 from drjax.model.grader import Architecture, Compute, init_grader
@@ -65,3 +66,17 @@ def test_running_out_of_memory_names_the_batch_size():
 def test_only_a_gpus_memory_errors_are_explained(message, raised):
     with pytest.raises(raised), devices.explain_out_of_memory(16):
         raise jax.errors.JaxRuntimeError(message)
+
+
+def test_the_kept_weights_are_a_moving_average_of_the_trained_ones():
+    recipe = Recipe(Architecture(("tiny",), "concat"), Compute("stock"), optax.adam(0.1), 4)
+    key, rng = jax.random.key(0), np.random.default_rng(0)
+    first = jax.jit(functools.partial(init_grader, recipe.architecture))(key)
+    state = init_state(recipe, first, key)._replace(step=np.int32(1000))
+    labels = np.arange(4, dtype=np.int32)
+    batch = {"views": (rng.integers(256, size=(4, 16, 16, 3), dtype=np.uint8),), "label": labels}
+    step = devices.OverDevices(functools.partial(train_step, recipe))
+    state, _ = step(devices.replicate(state), batch | {"request": 0 * labels})
+    start, trained, kept = (ravel_pytree(tree)[0] for tree in (first, state.variables, state.kept))
+    assert np.abs(trained - start).max() > 0.05
+    np.testing.assert_allclose(kept, 0.75 * start + 0.25 * trained, atol=1e-6)

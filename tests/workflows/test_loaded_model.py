@@ -126,7 +126,7 @@ def described(**changes):
         ("model.json", lambda old: old[:50], "is damaged"),
         ("model.json", described(views=[["graham", 48]]), "is damaged"),
         ("model.json", described(origin={}), "is damaged"),
-        ("model.json", described(format=2), "has format 2.*Upgrade"),
+        ("model.json", described(format=3), "has format 3.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused_by_name(tmp_path, file, change, message):

@@ -8,6 +8,7 @@ import tiny
 
 from drjax.config import PACKAGED, base_config, flatten, load_config
 from drjax.data.predictions import read_predictions
+from drjax.workflows import run_scoring
 from drjax.workflows import train as workflow
 from drjax.workflows.report import read_history, read_splits
 
@@ -29,6 +30,7 @@ VARIANTS = {
     "corn": {"model.head": "corn"},
     "projection": {"model.fusion": "projected_gate"},
     "zero_shot": {"data.train": ("aptos2019",)},
+    "b0_zero_shot": B0 | {"data.train": ("aptos2019",)},
     "patient_split": {"data.split": "patient"},
     "no_matching": {"preprocessing.histogram": "none"},
     "pooled_matching": {"preprocessing.histogram": "pooled"},
@@ -51,7 +53,7 @@ def test_each_variant_makes_its_one_change_and_trains(name, tiny_run, tmp_path, 
     config = load_config(PACKAGED / f"{name}.py")
     assert flatten(config.to_dict()) == flatten(base_config().to_dict()) | VARIANTS[name]
     if name not in ("b0_softmax", "no_matching"):  # their pages lack a section or a stage
-        monkeypatch.setattr(workflow, "write_report", lambda folder: None)
+        monkeypatch.setattr(run_scoring, "write_report", lambda folder: None)
 
     scores = train_one_epoch(config, tmp_path)
     # With the same seed, only the change can move the first epoch's loss.

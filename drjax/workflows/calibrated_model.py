@@ -1,0 +1,58 @@
+"""Between a saved model with its labelled images, and the plain arrays that recalibration takes."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from drjax.data.examples import fingerprint
+from drjax.data.leaks import find_copies, tied_groups
+from drjax.fundus.quality import OK
+from drjax.stats.calibration import Calibration, truths_of
+from drjax.workflows.recalibration import Cases, Plan, Top
+from drjax.workflows.run_data import Images
+from drjax.workflows.saved_model import ImageSet, SavedModel
+
+
+def top_of(model: SavedModel) -> Top:
+    params = model.variables["params"]["head"]
+    return Top(model.architecture.find_head(), params, model.calibration or Calibration())
+
+
+def cases_of(images: Images, features: Any = None, unit: str = "image") -> Cases:
+    """Without features, the cases can only be counted."""
+    patients = np.empty(len(images), int)
+    for number, group in enumerate(tied_groups(images.examples, find_copies(images.crops))):
+        patients[group] = number
+    return Cases(
+        features=np.empty((len(images), 0)) if features is None else np.asarray(features),
+        truths=truths_of(images.labels, np.array([e.diseased for e in images.examples], bool)),
+        patients=patients,
+        units=np.arange(len(images)),
+        graded=np.array([status == OK for status in images.statuses], bool),
+    )
+
+
+def with_top(
+    model: SavedModel, top: Top, change: str, plan: Plan, sample: Images, unit: str = "image"
+) -> SavedModel:
+    """The recalibrated model. It remembers the sample, so that no evaluation passes it for new."""
+    sites = sorted({example.dataset for example in sample.examples})
+    record = {
+        "sites": sites,
+        "images": len(sample),
+        "fingerprint": fingerprint(sample.examples, sample.crops.digests),
+        "change": change,
+        "target": plan.target and plan.target._asdict(),
+        "unit": unit,
+        "threshold": top.calibration.threshold,
+    }
+    params = model.variables["params"] | {"head": top.params}
+    return dataclasses.replace(
+        model,
+        variables=model.variables | {"params": params},
+        tuned_on=model.tuned_on.joined(ImageSet.of(sample.crops)),
+        origin=model.origin
+        | {"sites": sorted({*model.origin["sites"], *sites}), "calibrated": record},
+        calibration=top.calibration,
+    )

@@ -1,0 +1,89 @@
+"""What follows a run's last epoch: calibrating the kept weights, and scoring the held-out sets."""
+
+import collections
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from drjax.data.crops import Crops
+from drjax.data.examples import TEST, VALIDATION
+from drjax.files import read_json, write_json
+from drjax.fundus.field import Crop
+from drjax.training.inference import Inferred
+from drjax.workflows.calibrated_model import cases_of, top_of, with_top
+from drjax.workflows.recalibration import (
+    BOUNDARIES,
+    UNCHANGED,
+    Plan,
+    check_enough_patients,
+    recalibrate,
+)
+from drjax.workflows.report import write_report
+from drjax.workflows.results import Evaluated, role_of, save_results
+from drjax.workflows.run_config import target_of
+from drjax.workflows.run_data import Images
+from drjax.workflows.saved_model import SavedModel
+from drjax.workflows.steadiness import measure_steadiness
+
+Infer = Callable[[Crops | Sequence[Crop]], Inferred]
+Scored = tuple[Evaluated, dict[str, Any]]  # with the figures that only a model can give
+
+
+def sets_to_score(config: ConfigDict, images: Images) -> dict[str, Images]:
+    return {
+        name: members
+        for name, members in images.held_out().items()
+        if config.runtime.score_test or members.splits[0] != TEST
+    }
+
+
+def is_scored(folder: Path, config: ConfigDict, images: Images) -> bool:
+    """Whether metrics.json holds all that the config asks for."""
+    if not (folder / "metrics.json").exists():
+        return False
+    scored = read_json(folder / "metrics.json")["sets"]
+    return all(
+        name in scored and ("steadiness" in scored[name] or not _steadiness_images(config, members))
+        for name, members in sets_to_score(config, images).items()
+    )
+
+
+def check_calibration_sample(config: ConfigDict, sample: Images) -> None:
+    """Refuses before the training what would fail after it."""
+    check_enough_patients(cases_of(sample), target_of(config), cross_validated=False)
+
+
+def calibrate_run(
+    config: ConfigDict, model: SavedModel, sample: Images, inferred: Inferred
+) -> SavedModel:
+    plan = Plan(target_of(config), changes=(UNCHANGED, BOUNDARIES))
+    top, change = recalibrate(top_of(model), cases_of(sample, inferred.features), plan)
+    return with_top(model, top, change, plan, sample)
+
+
+def score_set(config: ConfigDict, model: SavedModel, infer: Infer, images: Images) -> Scored:
+    evaluated = Evaluated(images, infer(images.crops), role_of(images, model))
+    if most := _steadiness_images(config, images):
+        crops = images.usable(VALIDATION).crops
+        return evaluated, {"steadiness": measure_steadiness(infer, crops, most)}
+    return evaluated, {}
+
+
+def save_scores(
+    folder: Path, config: ConfigDict, model: SavedModel, images: Images, sets: dict[str, Scored]
+) -> dict[str, Any]:
+    evaluated = {name: scored[0] for name, scored in sets.items()}
+    metrics = model.origin | save_results(folder, evaluated, config.replicates)
+    for name, (_, more) in sets.items():
+        metrics["sets"][name] |= more
+    unnamed = (example.dataset for example in images.examples if not example.patient)
+    metrics["without_patient"] = dict(collections.Counter(unnamed))
+    write_json(folder / "metrics.json", metrics)  # it marks the run as finished
+    write_report(folder)
+    return metrics
+
+
+def _steadiness_images(config: ConfigDict, images: Images) -> int:
+    return min(config.runtime.steadiness_images, len(images.usable(VALIDATION)))

@@ -1,0 +1,49 @@
+"""How far a model's answers move when the same eye is photographed a little differently."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import grain
+import numpy as np
+
+from drjax.data.crops import Crops
+from drjax.fundus import changes
+from drjax.fundus.field import Crop
+from drjax.grades import REFERABLE_GRADE
+from drjax.training.inference import Inferred
+
+# None of these should change a grader's mind. They are fixed, so that models can be compared.
+SHOTS: dict[str, Callable[[Crop], Crop]] = {
+    "softer": functools.partial(changes.sharpen, amount=-1, width=0.002),
+    "sharper": functools.partial(changes.sharpen, amount=1, width=0.003),
+    "noisier": lambda crop: changes.add_noise(crop, 0.012, np.random.default_rng(0)),
+    "warmer": functools.partial(changes.recolour, gains=(1.1, 0.95, 0.75)),
+    "cooler": functools.partial(changes.recolour, gains=(0.85, 1.05, 1.3)),
+    "darker": functools.partial(changes.recolour, gains=(0.65,) * 3),
+    "brighter": lambda crop: changes.map_levels(crop, changes.LEVELS**0.75),
+    "cropped": lambda crop: changes.cut(changes.turn(crop, 0, 1.05), 0.08),
+}
+
+
+def measure_steadiness(
+    infer: Callable[[Sequence[Crop]], Inferred], crops: Crops, most: int
+) -> dict[str, Any]:
+    """Each shot's answers against the originals', on at most `most` crops drawn by a fixed seed."""
+    chosen = crops.select(np.sort(np.random.default_rng(0).permutation(len(crops))[:most]))
+    source: Any = grain.MapDataset.source(chosen)
+    original = infer(source)
+    shots = {name: _moves(original, infer(source.map(shot))) for name, shot in SHOTS.items()}
+    means = {key: np.mean([shot[key] for shot in shots.values()]).item() for key in shots["softer"]}
+    return {"images": len(chosen), "shots": shots, "mean": means}
+
+
+def _moves(original: Inferred, changed: Inferred) -> dict[str, float]:
+    before, after = (np.sort(x.ranks, axis=1)[:, -REFERABLE_GRADE] for x in (original, changed))
+    moves = {
+        "grade_changed": original.grade != changed.grade,
+        "referral_lost": original.referable & ~changed.referable,
+        "referral_gained": ~original.referable & changed.referable,
+        "risk_moved": abs(after - before),
+    }
+    return {name: float(np.mean(values)) for name, values in moves.items()}

@@ -1,0 +1,128 @@
+"""The screening config on a tiny model: every choice that the paper's configs leave off."""
+
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from eyes import MODEL, eye, read_rows
+
+from drjax import UserError, load_model
+from drjax.config import PACKAGED, load_config, overridden
+from drjax.data.cache import prepare
+from drjax.data.sets import GENERATED_SITES, generated_set
+from drjax.files import read_json
+from drjax.fundus.field import crop_field
+from drjax.fundus.pipeline import make_views
+from drjax.model.grader import Compute
+from drjax.model.saliency import grad_cam
+from drjax.training.inference import Inferred, infer
+from drjax.workflows.saved_model import read_model
+from drjax.workflows.steadiness import SHOTS, measure_steadiness
+from drjax.workflows.train import Sources, train
+
+SITE = "synthetic_other_site"
+CHOICES = {
+    "data.generated_images": 120,
+    "data.validation_share": 0.45,
+    "data.quality_check": False,  # which needs larger crops
+    "optimizer.average": 0.2,
+    "model.flips": 2,
+    "calibration.sets": (SITE,),
+    "calibration.sensitivity": 0.8,
+    "calibration.confidence": 0.8,
+    "runtime.steadiness_images": 8,
+}
+
+
+def screening(**changes):
+    config = load_config(PACKAGED / "screening.py")
+    config.data.test = ("messidor2",)
+    return overridden(tiny.shrink(config), CHOICES | changes)
+
+
+def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path):
+    tuned = train(screening(**{"runtime.score_test": False}), 1, tmp_path, Sources(), "screening")
+    assert sorted(tuned["sets"]) == [f"{SITE}_validation", "synthetic_validation"]
+    assert sorted(path.stem for path in tmp_path.glob("predictions/*")) == sorted(tuned["sets"])
+    assert list(tuned["sets"][f"{SITE}_validation"]["steadiness"]["shots"]) == list(SHOTS)
+    assert tuned["calibrated"]["images"] == tuned["sets"][f"{SITE}_validation"]["n"]
+    frozen = read_json(tmp_path / "model" / "model.json")
+
+    scored = train(screening(), 1, tmp_path, Sources(), "screening")
+    assert read_json(tmp_path / "model" / "model.json") == frozen
+    assert scored["sets"]["synthetic_validation"] == tuned["sets"]["synthetic_validation"]
+    assert (scored["sets"][f"{SITE}_test"]["role"], scored["sets"][f"{SITE}_test"]["leaks"]) == (
+        "internal",
+        {},
+    )
+
+    saved = read_rows(tmp_path / "predictions" / f"{SITE}_test.csv")
+    paths = {e.image: e.path for e in generated_set(SITE, 120, 128, GENERATED_SITES[SITE]).examples}
+    rows = load_model(tmp_path, batch_size=8).predict(paths[row["image"]] for row in saved)
+    np.testing.assert_allclose(
+        rows.p_referable, [float(r["p_referable"]) for r in saved], atol=1e-5
+    )
+    assert rows.referable.tolist() == [row["referable"] == "1" for row in saved]
+    assert (
+        rows.referable.tolist() == (rows.p_referable >= scored["calibrated"]["threshold"]).tolist()
+    )
+    assert rows.referable.tolist() != (rows.grade >= 2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"calibration.sensitivity": 0.99}, "needs 161 referable patients"),
+        ({"data.validation": ("synthetic",)}, "Only validation images may calibrate"),
+        ({"model.flips": 3}, "Use one of 1, 2, 4"),
+    ],
+)
+def test_what_would_fail_at_the_end_is_refused_before_training(tmp_path, change, message):
+    with pytest.raises(UserError, match=message):
+        train(screening(**change), 1, tmp_path, Sources(), "screening")
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_map():
+    saved = read_model(MODEL)
+    views = make_views(crop_field(eye(2), saved.preprocessing.crop_size), saved.preprocessing)
+    flipped = [np.stack([v, v[:, ::-1], v[::-1], v[::-1, ::-1]]) for v in views]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def run(flips):
+        architecture = dataclasses.replace(saved.architecture, flips=flips)
+        inputs = architecture, Compute("stock"), saved.variables, flipped
+        return infer(*inputs).features, grad_cam(*inputs)[0]
+
+    (singly, _), (together, maps) = run(1), run(4)
+    assert np.ptp(singly, axis=0).max() > 1e-2 > 1e-5 > np.ptp(together, axis=0).max()
+    np.testing.assert_allclose(
+        together[0], singly.mean(axis=0), atol=0.01
+    )  # the gate is not linear
+    assert maps[0].max() > 0
+    np.testing.assert_allclose(maps[1][:, ::-1], maps[0], atol=1e-4 * maps[0].max())
+
+
+def test_steadiness_counts_what_a_model_that_reads_only_brightness_would_change():
+    crops = prepare(generated_set("synthetic", 50, 128, 0).examples, 40)
+    cut = 0.8 * min(crops[row].image[crops[row].mask].mean() for row in range(50))
+
+    def by_brightness(shown):
+        bright = np.array([shown[r].image[shown[r].mask].mean() > cut for r in range(len(shown))])
+        return Inferred(None, bright[:, None] * np.ones(4), 4 * bright, bright, None, None, None)
+
+    darkened = [0.65 * crops[r].image[crops[r].mask].mean() <= cut for r in range(50)]
+    found = measure_steadiness(by_brightness, crops, most=1000)
+    assert found["images"] == 50 and any(darkened)
+    lost = pytest.approx(np.mean(darkened))
+    expected = {
+        "grade_changed": lost,
+        "referral_lost": lost,
+        "referral_gained": 0,
+        "risk_moved": lost,
+    }
+    assert found["shots"]["darker"] == expected
+    assert not any(found["shots"]["brighter"].values())
