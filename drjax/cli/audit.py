@@ -34,6 +34,10 @@ def _counts(found: dict[str, Any]) -> Iterator[str]:
     yield f"{found['name']}: {found['images']:,} usable images{patients}"
     if found["without_patient"]:
         yield f"{found['without_patient']:,} name no patient, so a split can part a patient's eyes."
+    if answered := found["images"] - sum(found["grades"]):
+        yield f"{answered:,} have only a yes or no. Of all, {found['referable']:,} are referable."
+        if answered == found["images"]:
+            return
     columns = {"all": found["grades"], **found["splits"]}
     yield ""
     yield f"{'Grade':<16}" + "".join(f"{name:>12}" for name in columns)

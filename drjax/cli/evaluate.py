@@ -4,6 +4,7 @@ import argparse
 
 from drjax.cli.model_flags import add_model_flags, model_of
 from drjax.cli.paths import user_path
+from drjax.cli.question_flags import add_question_flags, questions_of
 from drjax.cli.set_flags import add_set_flags, set_of
 from drjax.process import tune_process
 from drjax.report.review_text import evaluation_summary
@@ -15,11 +16,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
     parser.add_argument("--output", type=user_path, required=True, help="a new or empty folder")
     add_model_flags(parser)
+    add_question_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
     tune_process()
     model, labelled, folder = model_of(flags), set_of(flags), flags.output
     with explain_out_of_memory(flags.batch_size, "--batch_size"):
-        metrics = evaluate(model, labelled, folder)
+        metrics = evaluate(model, labelled, folder, questions=questions_of(flags))
     print(f"{evaluation_summary(metrics)}\n\nThe report is {folder / 'report.html'}")

@@ -1,10 +1,13 @@
 """`drjax score PREDICTIONS.csv`"""
 
 import argparse
+import dataclasses
 import json
 
 from drjax.cli.columns import add_column_flags, named_columns
 from drjax.cli.paths import user_path
+from drjax.cli.question_flags import add_question_flags, questions_of
+from drjax.report.programme_text import programme_tables
 from drjax.report.text import grades_table, results_table
 from drjax.workflows.score import read_scorable, score_gap, score_predictions
 
@@ -22,23 +25,30 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE",
         help="another set's predictions: also give each figure of the first minus this set's",
     )
-    add_column_flags(
-        parser, ["label", "grade", "image", "patient", "status", "referable", "p_referable"]
-    )
+    add_question_flags(parser)
+    roles = ["label", "referable_label", "grade", "referable", "p_referable", "status"]
+    add_column_flags(parser, [*roles, "image", "patient", "eye", "visit"])
 
 
 def run(flags: argparse.Namespace) -> None:
     columns = named_columns(flags)
     predictions = read_scorable(flags.predictions, columns)
     other = read_scorable(flags.gap_to, columns) if flags.gap_to else None
-    result = score_predictions(predictions)
+    questions = questions_of(flags)
+    result = score_predictions(predictions, questions=questions)
     if other is not None:
-        result |= {"other": score_predictions(other), "gap": score_gap(predictions, other)}
+        # The second grader has graded the first set only.
+        alone = dataclasses.replace(questions, against=None)
+        result["other"] = score_predictions(other, questions=alone)
+        result["gap"] = score_gap(predictions, other, unit=questions.unit)
 
     if flags.json:
         print(json.dumps(result, indent=2, allow_nan=False))
     elif other is None:
-        print(results_table({flags.predictions.name: result}), grades_table(result), sep="\n\n")
+        tables = [results_table({flags.predictions.name: result}), grades_table(result)]
+        print(*filter(None, [*tables, programme_tables(result)]), sep="\n\n")
     else:
-        first, second = f"A: {flags.predictions.name}", f"B: {flags.gap_to.name}"
-        print(results_table({first: result, second: result["other"], "A - B": result["gap"]}))
+        sets = {f"A: {flags.predictions.name}": result, f"B: {flags.gap_to.name}": result["other"]}
+        print(results_table(sets | {"A - B": result["gap"]}))
+        for side, figures in zip("AB", sets.values(), strict=True):
+            print(f"\nSet {side}\n\n{programme_tables(figures)}")

@@ -113,6 +113,11 @@ class Predictions:
         }
 
 
+def table_name(name: str) -> str:
+    """A file's name may hold bytes that are not text."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def with_examples(predictions: Predictions, examples: Sequence[Example]) -> Predictions:
     """Adds all that the label table says of each row. A column that it never fills stays out."""
 

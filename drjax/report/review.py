@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from drjax.data.predictions import Predictions
+from drjax.grades import REFERABLE_GRADE
 from drjax.report.page import write_page
 from drjax.report.review_text import REASONS, counted, model_notices, refusals
 
@@ -48,6 +49,8 @@ def write_review(
         notices=model_notices(origin),
         reasons=REASONS,
         referable=int(rows.referred[graded].sum()),
+        by_grade="calibrated" not in origin
+        and np.array_equal(rows.referred[graded], rows.grade[graded] >= REFERABLE_GRADE),
         refusals=counted(refusals(rows)),
         passed_over=counted(passed_over),
         refused=_section(rows, refused, PICTURED_REFUSALS, cards),

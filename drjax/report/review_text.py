@@ -1,16 +1,18 @@
 """What `predict` and `evaluate` say in words."""
 
 import collections
-import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from drjax.data.predictions import Predictions
+from drjax.data.units import Units
 from drjax.grades import GRADE_NAMES
+from drjax.report.programme import incomplete_notes
+from drjax.report.programme_text import programme_tables
 from drjax.report.run_text import run_summary
-from drjax.report.text import WIDTH
+from drjax.report.text import wrapped
 
 REASONS = {
     "missing": "No such file",
@@ -56,20 +58,29 @@ def grading_summary(
         lines.append(f"Not graded ({refused}). Each needs a new photograph or a person's look.")
     if passed_over:
         lines.append(f"Passed over ({counted(passed_over)}).")
-    return _wrapped([*lines, *model_notices(origin)])
+    return wrapped([*lines, *model_notices(origin)])
+
+
+def patients_summary(patients: Units, photographs: int) -> str:
+    table = patients.table
+    noun = "patient visit" if any(table.text("visit")) else "patient"
+    lines = [
+        f"{noun.capitalize()}s referred: {table.referred.sum():,} of {len(table):,}. Of those, "
+        f"{np.sum(~table.graded):,} have an eye with no gradable image.",
+        *incomplete_notes(patients.caveats, noun),
+    ]
+    if absent := len(patients.of_row) - photographs:
+        lines.append(f"Rows whose photograph was not given, each taken as missing: {absent:,}.")
+    return wrapped(lines)
 
 
 def evaluation_summary(metrics: Mapping[str, Any]) -> str:
     (figures,) = metrics["sets"].values()
     seen = figures["seen"]
+    images = next(stage["n"] for stage in figures["flow"] if stage["stage"] == "images")
     lines = [
-        f"Of these {figures['rows']:,} images, the model trained on {seen['trained_on']:,} and was "
+        f"Of these {images:,} images, the model trained on {seen['trained_on']:,} and was "
         f"tuned on {seen['tuned_on']:,}, copies included."
     ]
-    if left_out := counted(figures["left_out"]):
-        lines.append(f"Left out ({left_out}).")
-    return f"{run_summary(metrics)}\n{_wrapped([*lines, *model_notices(metrics)])}"
-
-
-def _wrapped(lines: Iterable[str]) -> str:
-    return "\n".join(textwrap.fill(line, WIDTH, subsequent_indent="  ") for line in lines)
+    head = f"{run_summary(metrics)}\n{wrapped(lines)}"
+    return "\n\n".join([head, programme_tables(figures), wrapped(model_notices(metrics))])

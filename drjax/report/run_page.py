@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from drjax.data.examples import SPLITS
+from drjax.data.examples import NO_GRADE, SPLITS
 from drjax.data.predictions import Predictions
-from drjax.grades import REFERABLE_GRADE
+from drjax.data.units import IMAGE, by_unit
 from drjax.report import figures
 from drjax.report.page import write_page
 from drjax.report.paper import SplitRow, grade_counts, published_figures
+from drjax.report.programme import sections
 from drjax.report.provenance import settings
 from drjax.report.run_text import gap_titles, patients_caveat
+from drjax.report.text import unit_name
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -46,19 +48,26 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
         ):
             drawn[name] = figures.svg(figures.trajectory, curves, title, saved.metrics["epoch"])
     for name, scores in saved.metrics["sets"].items():
-        table = saved.predictions[name]
-        graded = table.select(table.graded)
+        images = saved.predictions[name]
+        units = by_unit(images, scores.get("unit", IMAGE)).table
+        graded = units.select(units.graded & units.referenced)
         if not len(graded):
             continue
-        labels = np.asarray(graded.label)
-        risks = labels >= REFERABLE_GRADE, graded.p_referable
-        drawn[f"confusion_{name}"] = figures.svg(figures.confusion, scores["confusion"])
+        risks = graded.diseased, graded.p_referable
+        if scores["confusion"] is not None:
+            drawn[f"confusion_{name}"] = figures.svg(figures.confusion, scores["confusion"])
         drawn[f"reliability_{name}"] = figures.svg(figures.reliability, *risks)
         if scores["auc"]["value"] is not None:
-            drawn[f"roc_{name}"] = figures.svg(figures.roc, *risks, scores)
-        if "gate" in saved.details[name]:
-            gate = saved.details[name]["gate"][table.graded]
-            drawn[f"gate_{name}"] = figures.svg(figures.gate_by_grade, labels, gate)
+            # The curve is of the graded units, and so must its operating point be.
+            drawn[f"roc_{name}"] = figures.svg(
+                figures.roc, *risks, scores | scores.get("graded", {})
+            )
+        labelled = images.graded & (images.labels != NO_GRADE)
+        if "gate" in saved.details[name] and labelled.any():
+            gate = saved.details[name]["gate"][labelled]
+            drawn[f"gate_{name}"] = figures.svg(
+                figures.gate_by_grade, images.labels[labelled], gate
+            )
     return drawn
 
 
@@ -74,10 +83,16 @@ def write_run_page(
         metrics=saved.metrics,
         gap_titles=gap_titles(saved.metrics),
         patients_caveat=patients_caveat(saved.metrics),
+        programme={
+            name: found
+            for name, scores in saved.metrics["sets"].items()
+            if (found := sections(scores, shareable))
+        },
+        unit=unit_name(next(iter(saved.metrics["sets"].values()))),
         trained=config is not None,
         shareable=shareable,
         drawn=drawn,
-        gated=any("gate" in details for details in saved.details.values()),
+        gated=any(f"gate_{name}" in drawn for name in saved.details),
         splits=sorted(counts.items(), key=lambda item: SPLITS.index(item[0][1])),
         published=published_figures(config, saved.splits) if config else {},
         record=settings(
@@ -106,12 +121,22 @@ def _stages(saved: SavedResults) -> dict[str, Any]:
 
 
 def _worst(table: Predictions, details: Arrays) -> list[dict[str, Any]]:
-    errors = table.select(details["worst_rows"])
-    return [{"crop": crop, **errors.row(row)} for row, crop in enumerate(details["worst_crops"])]
+    errors = zip(_rows(table.select(details["worst_rows"])), details["worst_crops"], strict=True)
+    return [row | {"crop": crop} for row, crop in errors]
 
 
 def _refused(table: Predictions) -> list[dict[str, Any]]:
     """The most diseased first."""
-    refused = table.select(~table.graded)
-    order = np.argsort(-np.asarray(refused.label), kind="stable")
-    return [refused.row(row) for row in order[:_LISTED_REFUSALS]]
+    refused = np.flatnonzero(~table.graded & table.referenced)
+    order = np.lexsort((-table.labels[refused], -table.reference[refused]))
+    return _rows(table.select(refused[order[:_LISTED_REFUSALS]]))
+
+
+def _rows(table: Predictions) -> list[dict[str, Any]]:
+    """With `label` in words where it is a yes or no."""
+    words = np.where(table.diseased, "referable", "not referable")
+    labels = np.where(table.labels == NO_GRADE, words, table.labels.astype(str))
+    return [
+        table.row(row) | {"label": str(label), "diseased": diseased}
+        for row, (label, diseased) in enumerate(zip(labels, table.diseased, strict=True))
+    ]

@@ -1,11 +1,10 @@
 """What the terminal shows of a scored model."""
 
 import itertools
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from drjax.report.text import WIDTH, printable, results_table
+from drjax.report.text import results_table, wrapped
 
 
 def run_summary(metrics: Mapping[str, Any]) -> str:
@@ -20,7 +19,8 @@ def run_summary(metrics: Mapping[str, Any]) -> str:
         leaks = ", ".join(f"{reason}: {count:,}" for reason, count in figures["leaks"].items())
         if clean := figures.get("leak_free"):
             columns[f"{name} without leaks"] = clean
-            left = f"Without them, grades 0 to 4 count {'/'.join(map(str, clean['grades']))}."
+            grades = "/".join(map(str, clean["grades"] or ()))
+            left = f"Without them, grades 0 to 4 count {grades}." if grades else ""
         else:
             left = "No image is left without them, so these figures flatter the model."
         notes.append(f"{name} leaks ({leaks}). {left}")
@@ -29,8 +29,7 @@ def run_summary(metrics: Mapping[str, Any]) -> str:
     if metrics["synthetic"]:
         notes.append("SYNTHETIC figures: generated images say nothing about real eyes.")
     title = f"{metrics['name']}, seed {metrics['seed']}, epoch {metrics['epoch']}\n"
-    wrapped = (textwrap.fill(printable(note), WIDTH, subsequent_indent="  ") for note in notes)
-    return "\n".join([title, results_table(columns), *wrapped])
+    return "\n".join(filter(None, [title, results_table(columns), wrapped(notes)]))
 
 
 def patients_caveat(metrics: Mapping[str, Any]) -> str:

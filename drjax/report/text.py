@@ -1,7 +1,7 @@
 """Results as tables for the terminal."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from drjax.grades import GRADE_NAMES
@@ -22,19 +22,24 @@ Result = Mapping[str, Any]
 def results_table(sets: Mapping[str, Result]) -> str:
     """Scored sets, or gaps between them, side by side. Those that do not fit go below."""
     columns = {name: _cells(result) for name, result in sets.items()}
-    titles = [*FIGURE_TITLES.values(), "Images", "Resampled", "Missed referrals", "Benchmark"]
+    nouns = dict.fromkeys(f"{unit_name(result).capitalize()}s" for result in sets.values())
+    titles = [*FIGURE_TITLES.values(), *nouns, "Resampled", "Missed referrals", "Benchmark"]
     titles = [title for title in titles if any(title in cells for cells in columns.values())]
     grid = [["", *map(printable, columns)]]
     grid += [[title, *(cells.get(title, "") for cells in columns.values())] for title in titles]
-    notes = ["Ranges are 95% intervals. Sensitivity and specificity are for grade 2 or more."]
+    disease = (
+        "a label of 2 or more" if any(r.get("qwk") for r in sets.values()) else "referable disease"
+    )
+    notes = [f"Ranges are 95% intervals. Sensitivity and specificity are for {disease}."]
     for name, result in sets.items():
         notes += [f"{name}: {note}" if len(sets) > 1 else note for note in _notes(result)]
-    wrapped = [textwrap.fill(printable(note), WIDTH, subsequent_indent="  ") for note in notes]
-    return _side_by_side(grid) + "\n\n" + "\n".join(wrapped)
+    return f"{side_by_side(grid)}\n\n{wrapped(notes)}"
 
 
 def grades_table(result: Result) -> str:
-    """One set's confusion matrix and per-grade figures."""
+    """One set's confusion matrix and per-grade figures, or "" without five grades."""
+    if result["confusion"] is None:
+        return ""
     names = [f"{grade} {name}" for grade, name in enumerate(GRADE_NAMES)]
     digits = len(str(result["n"]))
     confusion = [["Label \\ grade", *(f"{grade:>{digits}}" for grade in range(len(names)))]]
@@ -42,7 +47,7 @@ def grades_table(result: Result) -> str:
     for name, counts, grade in zip(names, result["confusion"], result["per_grade"], strict=True):
         confusion.append([name, *(f"{count:>{digits}}" for count in counts)])
         figures.append([name, *(interval_text(grade[k]) for k in ("precision", "recall", "f1"))])
-    return _side_by_side(confusion) + "\n\n" + _side_by_side(figures)
+    return side_by_side(confusion) + "\n\n" + side_by_side(figures)
 
 
 def interval_text(figure: Result) -> str:
@@ -54,11 +59,11 @@ def interval_text(figure: Result) -> str:
 
 
 def _cells(result: Result) -> dict[str, str]:
-    cells = {title: interval_text(result[k]) for k, title in FIGURE_TITLES.items() if k in result}
+    cells = {title: interval_text(result[k]) for k, title in FIGURE_TITLES.items() if result.get(k)}
     if "n" in result:  # a gap has figures only
         missed, found = (result["referral"][k] for k in ("false_negative", "true_positive"))
-        cells["Images"] = f"{result['n']:,}"
-        cells["Resampled"] = _count(result["units"], result["resampled"])
+        cells[f"{unit_name(result).capitalize()}s"] = f"{result['n']:,}"
+        cells["Resampled"] = counted_noun(result["units"], result["resampled"])
         cells["Missed referrals"] = f"{missed:,} of {missed + found:,}"
         cells["Benchmark"] = result["benchmark"]["verdict"]
     return cells
@@ -66,25 +71,55 @@ def _cells(result: Result) -> dict[str, str]:
 
 def _notes(result: Result) -> Iterator[str]:
     """Everything that was left out of the figures."""
-    if result.get("unlabelled"):
-        yield f"Left out {_count(result['unlabelled'], 'row')} with no label."
-    if (refused := result.get("refused")) and refused["n"]:
-        reasons = ", ".join(f"{reason}: {n:,}" for reason, n in refused["reasons"].items())
+    noun, refused = unit_name(result), result.get("refused", {})
+    reasons = ", ".join(f"{reason}: {n:,}" for reason, n in refused.get("reasons", {}).items())
+    if reasons and noun == "image":
         yield (
-            f"Left out {_count(refused['n'], 'refused image')} ({reasons}). With those referred, "
-            f"sensitivity is {interval_text(refused['sensitivity'])}, specificity is "
-            f"{interval_text(refused['specificity'])} and the benchmark is {refused['verdict']}."
+            f"Left out {counted_noun(refused['n'], 'refused image')} ({reasons}). "
+            f"With those referred, {_screening(refused)}."
+        )
+    elif reasons:
+        yield (
+            f"Sensitivity and specificity count {counted_noun(refused['n'], noun)} as referred for "
+            f"want of a gradable image ({reasons}). On the other {result['graded']['n']:,}, "
+            f"{_screening(result['graded'])}. The other figures are of those alone."
+        )
+    if unlabelled := result.get("unlabelled"):
+        rows = counted_noun(unlabelled, "row" if noun == "image" else noun)
+        yield f"Left out {rows} with no label{'' if noun == 'image' else ' for an eye'}."
+    if "n" in result and result["qwk"] is None:
+        yield "Kappa is left out, as some labels or grades are only yes or no."
+    if differing := result.get("own_threshold"):
+        yield (
+            "Referrals are the grader's own decisions, and differ from a grade of 2 or more "
+            f"in {counted_noun(differing, 'image')}."
         )
     dropped = [
         f"{title} {result[key]['dropped']:,}"
         for key, title in FIGURE_TITLES.items()
-        if key in result and result[key]["value"] is not None and result[key]["dropped"]
+        if result.get(key) and result[key]["value"] is not None and result[key]["dropped"]
     ]
     if dropped:
         yield f"Replicates dropped as undefined: {', '.join(dropped)}."
 
 
-def _count(number: int, noun: str) -> str:
+def _screening(figures: Result) -> str:
+    return (
+        f"sensitivity is {interval_text(figures['sensitivity'])}, specificity is "
+        f"{interval_text(figures['specificity'])} and the benchmark is {figures['verdict']}"
+    )
+
+
+def unit_name(result: Result) -> str:
+    """Results saved by an earlier release name none."""
+    return result.get("unit_name", "image")
+
+
+def wrapped(lines: Iterable[str]) -> str:
+    return "\n".join(textwrap.fill(printable(x), WIDTH, subsequent_indent="  ") for x in lines)
+
+
+def counted_noun(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -98,9 +133,10 @@ def _title_width(title: str) -> int:
     return max([min(len(title), 24), *(min(len(word), WIDTH - 20) for word in title.split())])
 
 
-def _side_by_side(grid: Sequence[Sequence[str]]) -> str:
+def side_by_side(grid: Sequence[Sequence[str]]) -> str:
     """Aligns a grid whose first row and column are titles, in as many blocks as the width needs."""
     widths = [max(map(len, column)) for column in zip(*grid[1:], strict=True)]
+    widths[0] = max(widths[0], min(len(grid[0][0]), 40))
     widths[1:] = map(max, widths[1:], map(_title_width, grid[0][1:]))
     heads = [
         textwrap.wrap(title, width or 1, break_on_hyphens=False)

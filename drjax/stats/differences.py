@@ -1,4 +1,4 @@
-"""The gap between two sets, and the paired difference between two variants over seeds."""
+"""The gap between two sets, and the paired difference between two graders or variants."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from drjax.stats.estimates import Estimate
-from drjax.stats.intervals import Z_95, Interval, percentile_interval
+from drjax.stats.intervals import Z_95, Interval, percentile_interval, wilson_bounds
 
 
 def gap(first: Estimate, second: Estimate) -> Interval:
@@ -20,6 +20,17 @@ def gap(first: Estimate, second: Estimate) -> Interval:
         low=interval.value - math.hypot(a.value - a.low, b.high - b.value),
         high=interval.value + math.hypot(a.high - a.value, b.value - b.low),
     )
+
+
+def paired_gap(first: Estimate, second: Estimate) -> Interval:
+    """First minus second, for two graders of the same units, resampled with the same draws."""
+    value = first.interval.value - second.interval.value
+    interval = percentile_interval(value, first.replicates - second.replicates)
+    if math.isnan(value) or interval.high - interval.low > 1e-12 or not first.trials:
+        return interval
+    # Graders who never differed in so many patients may yet differ in this share of them.
+    _, margin = wilson_bounds(0, first.trials)
+    return interval._replace(low=max(value - margin, -1), high=min(value + margin, 1))
 
 
 def paired_difference(first: Sequence[Estimate], second: Sequence[Estimate]) -> Interval:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from drjax.grades import NUM_GRADES
+from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.stats import metrics
 from drjax.stats.intervals import Interval, percentile_interval, wilson_bounds
 from drjax.stats.resampling import map_samples, resample_tables
@@ -22,6 +22,7 @@ class Estimate(NamedTuple):
     interval: Interval
     replicates: Float[np.ndarray, " replicates"]  # NaN where undefined
     wilson: bool = False  # the replicates had no spread, so the interval is Wilson's
+    trials: int = 0  # the patients that it rests on; for the AUC, those of the smaller class
 
 
 def estimate_grading(
@@ -43,13 +44,32 @@ def estimate_grading(
 
     estimates = {}
     for name, values in zip(metrics.TALLY_METRICS, samples.T, strict=True):
-        estimates[name] = _estimate(values)
+        estimates[name] = _estimate(values)._replace(trials=_count(units))
         if name in metrics.PROPORTIONS:
             _, trials = metrics.PROPORTIONS[name]
             estimates[name] = _with_width(estimates[name], units[trials[cells]])
     for grade in range(NUM_GRADES):
         estimates[f"f1_{grade}"] = _f1(estimates.pop(f"jaccard_{grade}"))
     return estimates
+
+
+def estimate_referral(
+    diseased: Bool[np.ndarray, " n"],
+    referred: Bool[np.ndarray, " n"],
+    units: Int[np.ndarray, " n"],
+    replicates: int = 5000,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """Sensitivity and specificity, which need no grades."""
+    labels = REFERABLE_GRADE * diseased
+    estimates = estimate_grading(labels, labels, referred, units, replicates, seed)
+    return {name: estimates[name] for name in ("sensitivity", "specificity")}
+
+
+def estimate_share(
+    hits: Bool[np.ndarray, " n"], units: Int[np.ndarray, " n"], replicates: int = 5000
+) -> Estimate:
+    return estimate_referral(np.ones(len(hits), bool), hits, units, replicates)["sensitivity"]
 
 
 def estimate_auc(
@@ -87,15 +107,21 @@ def _estimate(values: Float[np.ndarray, " samples"]) -> Estimate:
 
 def _with_width(estimate: Estimate, *trial_units: Int[np.ndarray, " _trials"]) -> Estimate:
     """Takes Wilson's interval where the bootstrap's has no width, as at 0 or 100%."""
-    interval = estimate.interval
-    if np.isnan(interval.value) or interval.low < interval.high:
-        return estimate
     # A patient is one trial, however many images they have.
-    low, high = wilson_bounds(interval.value, min(len(np.unique(u)) for u in trial_units))
-    return Estimate(interval._replace(low=low, high=high), estimate.replicates, wilson=True)
+    interval, trials = estimate.interval, min(map(_count, trial_units))
+    if np.isnan(interval.value) or interval.low < interval.high:
+        return estimate._replace(trials=trials)
+    low, high = wilson_bounds(interval.value, trials)
+    return Estimate(interval._replace(low=low, high=high), estimate.replicates, True, trials)
+
+
+def _count(units: Int[np.ndarray, " n"]) -> int:
+    return int(np.count_nonzero(np.bincount(units)))
 
 
 def _f1(jaccard: Estimate) -> Estimate:
     value, low, high = metrics.f1_from_jaccard(np.array(jaccard.interval[:3])).tolist()
     interval = Interval(value, low, high, jaccard.interval.dropped)
-    return Estimate(interval, metrics.f1_from_jaccard(jaccard.replicates), jaccard.wilson)
+    return jaccard._replace(
+        interval=interval, replicates=metrics.f1_from_jaccard(jaccard.replicates)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from drjax.data.cache import prepare_readable
-from drjax.data.examples import SPLITS, Example, LabelledSet
+from drjax.data.examples import NO_GRADE, SPLITS, Example, LabelledSet
 from drjax.data.leaks import Groups, find_copies, patient_groups
 from drjax.fundus.quality import OK
 from drjax.grades import NUM_GRADES
@@ -41,6 +41,7 @@ def audit(labelled: LabelledSet) -> dict[str, Any]:
         "name": labelled.name,
         "images": len(usable),
         "grades": _grade_counts(usable),
+        "referable": sum(bool(example.diseased) for example in usable),
         "patients": len(patient_groups(usable)),
         "without_patient": sum(not example.patient for example in usable),
         "splits": {
@@ -58,9 +59,9 @@ def audit(labelled: LabelledSet) -> dict[str, Any]:
         "identical": images(copies.identical),
         "near_identical": images(copies.near),
         "conflicting_grades": [
-            {readable[index].image: readable[index].label for index in group}
+            {readable[index].image: _reference(readable[index]) for index in group}
             for group in duplicates
-            if len({readable[index].label for index in group}) > 1
+            if len({_reference(readable[index]) for index in group}) > 1
         ],
         "patients_across_splits": {
             readable[group[0]].patient: [readable[index].image for index in group]
@@ -68,6 +69,12 @@ def audit(labelled: LabelledSet) -> dict[str, Any]:
         },
         "copies_across_splits": images(across_splits(duplicates)),
     }
+
+
+def _reference(example: Example) -> int | str:
+    if example.label != NO_GRADE:
+        return example.label
+    return "referable" if example.diseased else "not referable"
 
 
 def _grade_counts(examples: Sequence[Example]) -> list[int]:

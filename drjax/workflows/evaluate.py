@@ -1,12 +1,19 @@
 """Scores a saved model on a labelled set, into a folder like a run's."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from drjax.data.examples import TEST, LabelledSet, fingerprint
+import numpy as np
+
+from drjax.data.examples import NO_GRADE, TEST, Example, LabelledSet, fingerprint
+from drjax.data.predictions import Predictions, table_name, with_examples
 from drjax.data.splits import write_splits
+from drjax.data.table_headers import patient_key
+from drjax.data.tables import TEXT
 from drjax.files import filled_whole, write_json
+from drjax.workflows.flow import stage
 from drjax.workflows.labelled_sample import open_sample
 from drjax.workflows.loaded_model import Model
 from drjax.workflows.report import write_report
@@ -14,37 +21,75 @@ from drjax.workflows.results import Evaluated, role_of, save_results, save_sampl
 from drjax.workflows.run_data import Images
 from drjax.workflows.run_folder import FORMAT, environment
 from drjax.workflows.saved_model import SavedModel
+from drjax.workflows.score import BY_IMAGE, Questions
 
 
 def evaluate(
-    model: Model, labelled: LabelledSet, folder: Path, replicates: int = 5000
+    model: Model,
+    labelled: LabelledSet,
+    folder: Path,
+    replicates: int = 5000,
+    questions: Questions = BY_IMAGE,
 ) -> dict[str, Any]:
-    """Scores every graded row, whatever split it names. Returns what metrics.json holds."""
+    """Scores every labelled row, whatever split it names. Returns what metrics.json holds."""
     saved = model.saved
+    examples = (*labelled.examples, *_worth_grading(labelled, questions))
+    questions.checked(_as_yet_ungraded(examples))  # before the hours of grading
     with filled_whole(folder) as draft:
-        sample = open_sample(labelled, saved)
+        sample = open_sample(dataclasses.replace(labelled, examples=examples), saved)
         images = sample.images
         inferred = sample.spread(model.infer_crops(sample.read.crops))
 
-        evaluated = Evaluated(images, inferred, role_of(images, saved))
-        metrics = saved.origin | save_results(draft, {labelled.name: evaluated}, replicates)
-        metrics["sets"][labelled.name] |= {
+        evaluated = {labelled.name: Evaluated(images, inferred, role_of(images, saved))}
+        metrics = saved.origin | save_results(draft, evaluated, replicates, questions)
+        figures, left_out = metrics["sets"][labelled.name], _left_out(labelled, len(examples))
+        given = stage("rows and files given", len(examples) + sum(left_out.values()), left_out)
+        figures |= {
             "seen": {how: int(rows.sum()) for how, rows in sample.seen.items()},
-            "left_out": {
-                "rows without a grade": len(labelled.ungraded),
-                "files without a row": len(labelled.unlabelled),
-                "repeated rows": len(labelled.repeated),
-            },
+            "left_out": left_out,
+            "flow": [given, *figures["flow"]],
         }
         write_json(draft / "metrics.json", metrics)
         write_json(draft / "config.json", _record(saved, sample.read))
-        write_splits(draft / "splits.csv", images.examples, images.splits)
+        write_splits(draft / "splits.csv", list(map(_blanked, images.examples)), images.splits)
         save_samples(draft, images.usable(TEST), saved.preprocessing, augmentation=None)
     write_report(folder)
     return metrics
 
 
+def _worth_grading(labelled: LabelledSet, questions: Questions) -> list[Example]:
+    """The rows without a reference that test the quality check, or may refer a patient."""
+    judged = [*labelled.examples, *(e for e in labelled.unreferenced if e.ungradable)]
+    patients = {patient_key(example.patient) for example in judged} - {""}
+    return [
+        example
+        for example in labelled.unreferenced
+        if example.ungradable or patient_key(example.patient) in patients or questions.against
+    ]
+
+
+def _as_yet_ungraded(examples: Sequence[Example]) -> Predictions:
+    names = np.array([table_name(example.image) for example in examples], TEXT)
+    rows = Predictions(names, np.full(len(names), "", TEXT), np.full(len(names), NO_GRADE))
+    return with_examples(rows, examples)
+
+
+def _blanked(example: Example) -> Example:
+    """A table shows no grade as an empty cell."""
+    label: Any = None if example.label == NO_GRADE else example.label
+    return dataclasses.replace(example, label=label)
+
+
+def _left_out(labelled: LabelledSet, graded: int) -> dict[str, int]:
+    return {
+        "rows without a grade": len(labelled.examples) + len(labelled.unreferenced) - graded,
+        "files without a row": len(labelled.unlabelled),
+        "repeated rows": len(labelled.repeated),
+    }
+
+
 def _record(saved: SavedModel, read: Images) -> dict[str, Any]:
+    scored = read.select(row for row, e in enumerate(read.examples) if e.diseased is not None)
     return {
         "format": FORMAT,
         "name": saved.origin["name"],
@@ -54,6 +99,6 @@ def _record(saved: SavedModel, read: Images) -> dict[str, Any]:
             "views": saved.preprocessing.views,
             "origin": saved.origin,
         },
-        "data_fingerprint": fingerprint(read.examples, read.crops.digests),
+        "data_fingerprint": fingerprint(scored.examples, scored.crops.digests),
         **environment(),
     }

@@ -4,11 +4,13 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from drjax.data.predictions import Predictions, predictions_writer
+from drjax.data import patient_table
+from drjax.data.predictions import Predictions, predictions_writer, table_name
+from drjax.data.units import Units
 from drjax.errors import UserError
 from drjax.fundus.decode import is_photograph
 from drjax.report.review import TITLE, write_review
@@ -18,17 +20,31 @@ from drjax.workflows.predict_inputs import Photograph, find_photographs
 # How a table and a page that were written here begin.
 _MARKS = (
     b"image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4\r\n",
+    ",".join(patient_table.HEADERS).encode() + b"\r\n",
     f"<title>{TITLE}".encode(),
 )
 
 
-def predict(
-    model: Model, paths: Sequence[Path], table: Path, page: Path | None
-) -> tuple[Predictions, Mapping[str, int]]:
-    """Returns the rows, and counts of what the folders held besides.
+class PatientFiles(NamedTuple):
+    roster: Path  # says whose photograph is whose
+    columns: Mapping[str, str]  # its unusual headers, by role
+    output: Path
 
-    No file is overwritten, but for an empty one or an earlier table or page.
-    """
+
+class Predicted(NamedTuple):
+    rows: Predictions
+    passed_over: Mapping[str, int]  # what the folders held besides
+    patients: Units | None = None
+
+
+def predict(
+    model: Model,
+    paths: Sequence[Path],
+    table: Path,
+    page: Path | None,
+    patient_files: PatientFiles | None = None,
+) -> Predicted:
+    """No file is overwritten, but for an empty one or an earlier table or page."""
     photographs, passed_over = find_photographs(paths)
     if not photographs:
         raise UserError(
@@ -36,12 +52,13 @@ def predict(
             + "".join(f" ({what}: {count:,})" for what, count in passed_over.items())
             + ". Name JPEG, PNG, TIFF, BMP or DICOM files, or a folder that holds some."
         )
-    if table.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        raise UserError(f"The table is CSV, which spreadsheets open. Name it {table.stem}.csv.")
-    outputs = [table, page] if page else [table]
-    if len({_real(output) for output in outputs}) < len(outputs):
-        raise UserError(f"--output and --report both name {table}. Give each its own file.")
-    for output in outputs:
+    outputs = {"--output": table} | ({"--report": page} if page else {})
+    if patient_files:
+        outputs["--patient_output"] = patient_files.output
+        names = [table_name(photograph.name) for photograph in photographs]
+        roster = patient_table.read_roster(patient_files.roster, patient_files.columns, names)
+    _check_names(outputs | ({"--patients": patient_files.roster} if patient_files else {}))
+    for output in outputs.values():
         with _writing(output):
             _check_output(output, photographs)
 
@@ -56,9 +73,13 @@ def predict(
             batches.append(batch)
             bar.update(len(batch))
     rows = joined(batches)
+    patients = None
+    if patient_files:
+        with _writing(patient_files.output):
+            patients = patient_table.write_patients(patient_files.output, roster, rows)
     if page:
         _review(page, model, photographs, rows, passed_over)
-    return rows, passed_over
+    return Predicted(rows, passed_over, patients)
 
 
 def _review(
@@ -81,6 +102,15 @@ def _review(
     branches = [f"{backbone.capitalize()} on the {view} view" for backbone, (view, _) in views]
     with _bar("Drawing", total=None) as bar:
         write_review(page, rows, explain, passed_over, saved.origin, branches)
+
+
+def _check_names(files: Mapping[str, Path]) -> None:
+    flags: dict[Path, str] = {}
+    for flag, path in files.items():
+        if flag.endswith("output") and path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+            raise UserError(f"The table is CSV, which spreadsheets open. Name it {path.stem}.csv.")
+        if (first := flags.setdefault(_real(path), flag)) != flag:
+            raise UserError(f"{first} and {flag} both name {path}. Give each its own file.")
 
 
 def _check_output(output: Path, photographs: Sequence[Photograph]) -> None:

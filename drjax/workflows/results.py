@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drjax.data.predictions import Predictions, write_predictions
+from drjax.data.examples import NO_GRADE
+from drjax.data.predictions import Predictions, with_examples, write_predictions
 from drjax.data.sets import is_own
-from drjax.data.tables import TEXT
+from drjax.data.units import PATIENT, any_in, by_unit
 from drjax.files import written_whole
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import match_histogram
@@ -20,7 +21,7 @@ from drjax.training.inference import Inferred
 from drjax.workflows.outputs import as_predictions
 from drjax.workflows.run_data import Images
 from drjax.workflows.saved_model import ImageSet, SavedModel
-from drjax.workflows.score import score_gap, score_predictions
+from drjax.workflows.score import BY_IMAGE, Questions, score_gap, score_predictions, score_unit
 
 _WORST_ERRORS = 12
 
@@ -41,14 +42,23 @@ def role_of(images: Images, model: SavedModel) -> str:
     return "internal" if same_site or any(images.leaks) else "external"
 
 
-def save_results(folder: Path, sets: Mapping[str, Evaluated], replicates: int) -> dict[str, Any]:
-    """Writes `predictions/` and `details/`, and returns the `sets` and `gaps` of metrics.json."""
-    tables = {name: _labelled_predictions(evaluated) for name, evaluated in sets.items()}
+def save_results(
+    folder: Path, sets: Mapping[str, Evaluated], replicates: int, questions: Questions | None = None
+) -> dict[str, Any]:
+    """Writes `predictions/` and `details/`, and returns the `sets` and `gaps` of metrics.json.
+
+    A run asks no `questions`, and its tables do not take the user's other columns.
+    """
+    asked = questions or BY_IMAGE
+    tables = {
+        name: asked.checked(_labelled_predictions(evaluated, carry=questions is not None))[0]
+        for name, evaluated in sets.items()
+    }
     for name, evaluated in sets.items():
         write_predictions(folder / "predictions" / f"{name}.csv", tables[name])
         _save_details(folder / "details" / f"{name}.npz", evaluated, tables[name])
     return {
-        "sets": {name: _figures(sets[name], tables[name], replicates) for name in sets},
+        "sets": {name: _figures(sets[name], tables[name], replicates, asked) for name in sets},
         "gaps": {
             f"{first} - {second}": score_gap(tables[first], tables[second], replicates)
             for first, second in itertools.combinations(sets, 2)
@@ -61,6 +71,8 @@ def save_samples(
 ) -> None:
     """The first image of each grade, at every stage on its way to the model."""
     grades, rows = np.unique(images.labels, return_index=True)
+    if grades.max() != NO_GRADE:
+        grades, rows = grades[grades != NO_GRADE], rows[grades != NO_GRADE]
     stages = collections.defaultdict(list)
     for row in rows:
         crop = images.crops[row]
@@ -75,34 +87,40 @@ def save_samples(
     _save_arrays(folder / "details" / "samples" / "stages.npz", {"grade": grades, **stages})
 
 
-def _labelled_predictions(evaluated: Evaluated) -> Predictions:
-    images = evaluated.images
-    patients = [example.patient for example in images.examples]
-    names = [example.image for example in images.examples]
-    return dataclasses.replace(
-        as_predictions(names, images.statuses, evaluated.inferred),
-        label=images.labels,
-        patient=np.array(patients, TEXT) if any(patients) else None,
-    )
+def _labelled_predictions(evaluated: Evaluated, carry: bool) -> Predictions:
+    examples, statuses = evaluated.images.examples, evaluated.images.statuses
+    outputs = as_predictions([example.image for example in examples], statuses, evaluated.inferred)
+    table = with_examples(outputs, examples)
+    return table if carry else dataclasses.replace(table, other=None)
 
 
-def _figures(evaluated: Evaluated, table: Predictions, replicates: int) -> dict[str, Any]:
+def _figures(
+    evaluated: Evaluated, table: Predictions, replicates: int, questions: Questions
+) -> dict[str, Any]:
     leaks = evaluated.images.leaks
     rises = np.diff(evaluated.inferred.ranks, axis=1) > 0
-    figures = score_predictions(table, replicates) | {
+    figures = score_predictions(table, replicates, questions) | {
         "role": evaluated.role,
+        "graded_images": int(table.graded.sum()),
         "out_of_order": int(rises[table.graded].any(axis=1).sum()),
         "leaks": dict(sorted(collections.Counter(filter(None, leaks)).items())),
     }
-    clean = table.select(np.array([not leak for leak in leaks]))
-    if any(leaks) and clean.graded.any():
-        figures["leak_free"] = score_predictions(clean, replicates)
+    units = by_unit(table, questions.unit).of_row
+    clean = table.select(~any_in(units, np.array(leaks) != "")[units])
+    if any(leaks) and (clean.graded & clean.referenced).any():
+        figures["leak_free"] = score_unit(clean, questions.unit, replicates)
+    if questions.unit != PATIENT and any(table.text("patient")):
+        figures["per_patient"] = score_unit(table, PATIENT, replicates)
     return figures
 
 
 def _save_details(path: Path, evaluated: Evaluated, table: Predictions) -> None:
     images, inferred = evaluated.images, evaluated.inferred
-    error = np.where(table.graded, images.labels - table.grade, 0)
+    scored = table.graded & table.referenced
+    error = np.where(scored & (table.labels != NO_GRADE), table.labels - table.grade, 0)
+    # A wrong referral with no wrong grade counts for less than one grade.
+    misreferred = scored & (error == 0) & (table.referred != table.diseased)
+    error = np.where(misreferred, table.diseased - np.asarray(table.p_referable), error)
     # The largest first, and of equal ones, missed disease before false alarms.
     worst = np.lexsort((-error, -abs(error)))[: min(_WORST_ERRORS, np.count_nonzero(error))]
     size = images.crops.size

@@ -1,79 +1,142 @@
 """From predictions to figures with intervals, as plain values that JSON can hold."""
 
 import collections
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Int
 
-from drjax.data.predictions import NO_GRADE, Predictions, read_predictions
-from drjax.data.table_headers import patient_key
+from drjax.data.groups import unit_groups
+from drjax.data.predictions import Predictions, read_predictions
+from drjax.data.units import IMAGE, PATIENT, by_unit, check_unit, patient_numbers
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.stats import screening
 from drjax.stats.differences import gap, paired_difference
-from drjax.stats.estimates import Estimate, estimate_auc, estimate_grading
-from drjax.stats.intervals import Interval
-from drjax.stats.resampling import number_units
+from drjax.stats.prevalence import predictive_values
+from drjax.stats.reliability import estimate_reliability
+from drjax.workflows import unit_figures
+from drjax.workflows.flow import flow, human_ungradable, refusal_reasons
+from drjax.workflows.second_grader import Grader, compare, paired
+from drjax.workflows.subgroups import score_groups
+from drjax.workflows.unit_figures import HEADLINE, Estimates, as_figures, intervals_of
 
-HEADLINE = ("qwk", "linear_kappa", "accuracy", "within_one", "sensitivity", "specificity", "auc")
-PER_GRADE = ("precision", "recall", "f1")
+
+@dataclasses.dataclass(frozen=True)
+class Questions:
+    """What a screening programme may ask beyond the figures by image."""
+
+    unit: str = IMAGE
+    by: Sequence[str] = ()  # headers of the columns to group by
+    prevalence: float | None = None
+    against: Grader | None = None
+
+    def checked(self, images: Predictions) -> tuple[Predictions, Predictions | None]:
+        """The images and the second grader's, if the table can answer. Reads no grade."""
+        images, second = paired(images, self.against) if self.against else (images, None)
+        check_unit(images, self.unit)
+        for header in self.by:
+            unit_groups(images, header, np.arange(len(images)))
+        return images, second
+
+
+BY_IMAGE = Questions()
 
 
 def read_scorable(path: Path, columns: Mapping[str, str]) -> Predictions:
     """Reads a predictions table, and refuses one that holds nothing to score."""
     predictions = read_predictions(path, columns, need_labels=True)
-    if not len(_scored(predictions)):
+    if not len(unit_figures.graded(predictions)):
         raise UserError(
             f"{path} has nothing to score: of {len(predictions)} rows, "
-            f"{len(_labelled(predictions))} have a label and {predictions.graded.sum()} a grade "
+            f"{predictions.referenced.sum()} have a label and {predictions.graded.sum()} a grade "
             "with status ok. Fill in both. If its status column means something else, "
             "turn it off with --status_column="
         )
     return predictions
 
 
-def score_predictions(predictions: Predictions, replicates: int = 5000) -> dict[str, Any]:
+def score_predictions(
+    predictions: Predictions, replicates: int = 5000, questions: Questions = BY_IMAGE
+) -> dict[str, Any]:
     """What `drjax score --json` prints. docs/scoring.md describes each key."""
-    labelled = _labelled(predictions)
-    scored = _scored(predictions)
-    units = _units(scored)
-    intervals = _intervals(_estimates(scored, units, replicates))
+    images, second = questions.checked(_with_reference(predictions))
+    unit = questions.unit
+    result = score_unit(images, unit, replicates, questions.prevalence)
+    if questions.by:
+        result["by"] = {by: score_groups(images, unit, by, replicates) for by in questions.by}
+    if second is not None:
+        result["against"] = compare(images, second, unit, replicates)
+    return result
+
+
+def score_unit(
+    images: Predictions, unit: str, replicates: int, prevalence: float | None = None
+) -> dict[str, Any]:
+    """Refuses nothing: a patient or an eye that is not understood counts as blank."""
+    units = by_unit(images, unit)
+    table = units.table
+    noun = f"{unit} visit" if unit != IMAGE and any(table.text("visit")) else unit
+    scored, graded = unit_figures.scored(table, unit), unit_figures.graded(table)
+    reasons = refusal_reasons(table)
+
+    of_graded = unit_figures.graded_estimates(table, replicates)
+    of_all = unit_figures.referral_estimates(table, replicates) if reasons else of_graded
+    headline = of_graded if unit == IMAGE else of_graded | of_all
     result = {
         "n": len(scored),
-        **_figures(intervals),
-        **_counts(scored),
+        "unit": unit,
+        "unit_name": noun,
+        **as_figures(intervals_of(headline)),
+        **_grade_counts(table),
+        "referral": unit_figures.referral_counts(scored),
         "benchmark": {
-            "verdict": _verdict(intervals),
+            "verdict": unit_figures.referral_figures(headline)["verdict"],
             "sensitivity": screening.TARGET_SENSITIVITY,
             "specificity": screening.TARGET_SPECIFICITY,
         },
         "replicates": replicates,
-        "resampled": _unit_name(scored),
-        "units": len(np.unique(units)),
-        "rows": len(predictions),
-        "unlabelled": len(predictions) - len(labelled),
-        "refused": _refusals(labelled, intervals, replicates),
+        "resampled": PATIENT if any(scored.text("patient")) else IMAGE,
+        "units": unit_figures.count_patients(scored),
+        "rows": len(table),
+        "unlabelled": int(np.sum(~table.referenced)),
+        "refused": {
+            "n": sum(reasons.values()),
+            "reasons": reasons,
+            **unit_figures.referral_figures(of_all),
+        },
+        "graded": {"n": len(graded), **unit_figures.referral_figures(of_graded)},
+        "own_threshold": _own_threshold(images),
+        "flow": flow(units, unit, noun),
+        "incomplete": units.caveats,
+        "human_ungradable": human_ungradable(images, units),
     }
-    if result["resampled"] == "patient":
-        by_image = _estimates(scored, np.arange(len(scored)), replicates)
-        result["by_image"] = _figures(_intervals(by_image))
+    if graded.p_referable is not None:
+        found = estimate_reliability(graded.diseased, graded.p_referable, patient_numbers(graded))
+        result["calibration"] = {name: figure.as_json() for name, figure in found._asdict().items()}
+    if unit == IMAGE and result["resampled"] == PATIENT:
+        alone = unit_figures.graded_estimates(_without_patients(table), replicates)
+        result["by_image"] = as_figures(intervals_of(alone))
+    if prevalence is not None:
+        result["at_prevalence"] = _at_prevalence(headline, prevalence)
     return result
 
 
-def score_gap(first: Predictions, second: Predictions, replicates: int = 5000) -> dict[str, Any]:
+def score_gap(
+    first: Predictions, second: Predictions, replicates: int = 5000, unit: str = IMAGE
+) -> dict[str, Any]:
     """Every figure of the first set minus the second's, each set resampled on its own."""
-    sets = [_scored(first), _scored(second)]
+    sets = [by_unit(_with_reference(images), unit).table for images in (first, second)]
 
-    def gaps(units: Sequence[np.ndarray]) -> dict[str, Any]:
-        a, b = (_estimates(sets[i], units[i], replicates, seed=i) for i in range(2))
-        return _figures({name: gap(a[name], b[name]) for name in a if name in b})
+    def gaps(tables: Sequence[Predictions]) -> dict[str, Any]:
+        a, b = (unit_figures.headline_estimates(tables[i], unit, replicates, i) for i in range(2))
+        return as_figures({name: gap(a[name], b[name]) for name in a if name in b})
 
-    result = gaps([_units(scored) for scored in sets])
-    if "patient" in map(_unit_name, sets):
-        result["by_image"] = gaps([np.arange(len(scored)) for scored in sets])
+    result = gaps(sets)
+    if unit == IMAGE and any(any(unit_figures.graded(table).text("patient")) for table in sets):
+        result["by_image"] = gaps([_without_patients(table) for table in sets])
     return result
 
 
@@ -88,11 +151,12 @@ def score_difference(
         raise UserError(
             f"cannot pair {len(first)} runs with {len(second)}. Run both with the same seeds."
         )
-    runs = [_scored(run) for run in (*first, *second)]
+    runs = [unit_figures.graded(_with_reference(run)) for run in (*first, *second)]
     runs = [run.select(np.argsort(run.image, kind="stable")) for run in runs]
     for run in runs[1:]:
         _check_same_images(runs[0], run)
-    estimates = [_estimates(run, _units(runs[0]), replicates) for run in runs]
+    runs = [dataclasses.replace(run, patient=runs[0].patient) for run in runs]
+    estimates = [unit_figures.graded_estimates(run, replicates) for run in runs]
     seeds = len(first)
     differences = {
         name: paired_difference(
@@ -102,7 +166,7 @@ def score_difference(
         if all(name in run for run in estimates)
     }
     return {
-        **_figures(differences),
+        **as_figures(differences),
         "within_noise": {
             name: not (interval.low > 0 or interval.high < 0)
             for name, interval in differences.items()
@@ -115,7 +179,7 @@ def score_difference(
 
 def _check_same_images(first: Predictions, second: Predictions) -> None:
     a, b = (
-        collections.Counter(zip(run.image.tolist(), _labels(run).tolist(), strict=True))
+        collections.Counter(zip(run.image.tolist(), run.labels.tolist(), strict=True))
         for run in (first, second)
     )
     if unmatched := sorted({image for image, _ in (a - b) + (b - a)}):
@@ -125,92 +189,30 @@ def _check_same_images(first: Predictions, second: Predictions) -> None:
         )
 
 
-def _labels(predictions: Predictions) -> Int[np.ndarray, " n"]:
-    if predictions.label is None:
+def _with_reference(predictions: Predictions) -> Predictions:
+    if predictions.label is None and predictions.referable_label is None:
         raise UserError("these predictions have no labels to score against. Add a label column.")
-    return predictions.label
+    return predictions
 
 
-def _labelled(predictions: Predictions) -> Predictions:
-    return predictions.select(_labels(predictions) != NO_GRADE)
+def _without_patients(table: Predictions) -> Predictions:
+    return dataclasses.replace(table, patient=None)
 
 
-def _scored(predictions: Predictions) -> Predictions:
-    return predictions.select((_labels(predictions) != NO_GRADE) & predictions.graded)
+def _grade_counts(table: Predictions) -> dict[str, Any]:
+    if not table.on_five_grades:
+        return {"grades": None, "confusion": None}
+    graded, confusion = unit_figures.graded(table), np.zeros((NUM_GRADES, NUM_GRADES), int)
+    np.add.at(confusion, (graded.labels, graded.grade), 1)
+    return {"grades": confusion.sum(1).tolist(), "confusion": confusion.tolist()}
 
 
-def _units(predictions: Predictions) -> Int[np.ndarray, " n"]:
-    if predictions.patient is None:
-        return np.arange(len(predictions))
-    return number_units(patient_key(str(patient)) for patient in predictions.patient)
+def _own_threshold(images: Predictions) -> int:
+    """How many images' referral is not what their grade alone would give."""
+    has_grade = images.graded & (images.grade >= 0)
+    return int(np.sum(has_grade & (images.referred != (images.grade >= REFERABLE_GRADE))))
 
 
-def _unit_name(predictions: Predictions) -> str:
-    patients = [] if predictions.patient is None else predictions.patient.tolist()
-    return "patient" if any(patient != "" for patient in patients) else "image"
-
-
-def _estimates(
-    scored: Predictions, units: Int[np.ndarray, " n"], replicates: int, seed: int = 0
-) -> dict[str, Estimate]:
-    labels = _labels(scored)
-    estimates = estimate_grading(labels, scored.grade, scored.referred, units, replicates, seed)
-    if scored.p_referable is not None:
-        diseased = labels >= REFERABLE_GRADE
-        estimates["auc"] = estimate_auc(diseased, scored.p_referable, units, replicates, seed)
-    return estimates
-
-
-def _intervals(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
-    return {name: estimate.interval for name, estimate in estimates.items()}
-
-
-def _figures(intervals: Mapping[str, Interval]) -> dict[str, Any]:
-    return {
-        **{name: intervals[name].as_json() for name in HEADLINE if name in intervals},
-        "per_grade": [
-            {name: intervals[f"{name}_{grade}"].as_json() for name in PER_GRADE}
-            for grade in range(NUM_GRADES)
-        ],
-    }
-
-
-def _verdict(intervals: Mapping[str, Interval]) -> str:
-    return screening.benchmark_verdict(intervals["sensitivity"], intervals["specificity"])
-
-
-def _counts(scored: Predictions) -> dict[str, Any]:
-    confusion = np.zeros((NUM_GRADES, NUM_GRADES), int)
-    np.add.at(confusion, (_labels(scored), scored.grade), 1)
-    diseased, referred = _labels(scored) >= REFERABLE_GRADE, scored.referred
-    return {
-        "grades": confusion.sum(1).tolist(),
-        "confusion": confusion.tolist(),
-        "referral": {
-            "true_positive": int(np.sum(diseased & referred)),
-            "false_negative": int(np.sum(diseased & ~referred)),
-            "false_positive": int(np.sum(~diseased & referred)),
-            "true_negative": int(np.sum(~diseased & ~referred)),
-        },
-    }
-
-
-def _refusals(
-    labelled: Predictions, intervals: Mapping[str, Interval], replicates: int
-) -> dict[str, Any]:
-    """How many images got no grade and why, and the screening figures with those referred."""
-    reasons = collections.Counter(labelled.status[~labelled.graded].tolist())
-    if reasons:
-        grades = np.where(labelled.graded, labelled.grade, 0)  # only referrals are read below
-        intervals = _intervals(
-            estimate_grading(
-                _labels(labelled), grades, labelled.referred, _units(labelled), replicates
-            )
-        )
-    return {
-        "n": reasons.total(),
-        "reasons": dict(sorted(reasons.items())),
-        "sensitivity": intervals["sensitivity"].as_json(),
-        "specificity": intervals["specificity"].as_json(),
-        "verdict": _verdict(intervals),
-    }
+def _at_prevalence(estimates: Estimates, prevalence: float) -> dict[str, Any]:
+    values = predictive_values(estimates["sensitivity"], estimates["specificity"], prevalence)
+    return {"prevalence": prevalence, **{name: value.as_json() for name, value in values.items()}}

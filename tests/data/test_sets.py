@@ -1,4 +1,5 @@
 import dataclasses
+import hashlib
 import shutil
 
 import numpy as np
@@ -269,3 +270,38 @@ def test_a_split_column_is_known_by_its_cells(tmp_path, header):
         open_table(tmp_path, text.replace("2,test", "2,tset"))
     with pytest.raises(UserError, match="could each be the split"):
         open_table(tmp_path, text.replace("hazy", "train"))
+
+
+@pytest.mark.parametrize(
+    ("name", "eyes"),
+    [
+        ("messidor2", ["right", "left"]),
+        ("eyepacs", ["left", "right", "left"]),
+        ("deepdrid", ["left", "right"]),
+    ],
+)
+def test_known_sets_know_their_eyes_and_their_ungradable_rows(tmp_path, name, eyes):
+    images, tables, *_ = LAYOUTS[name]
+    lay_out(tmp_path / name, *images, tables=tables)
+    labelled = open_set(name, tmp_path)
+    assert [example.eye for example in labelled.examples] == eyes
+    assert all(example.ungradable for example in labelled.unreferenced)
+
+
+def test_yes_or_no_stands_in_only_where_there_is_no_grade(tmp_path):
+    text = "image,label,referable_label\na,3,\nb,,yes\nc,,no\nd,,ungradable\ne,,\n"
+    labelled = open_table(tmp_path, text, "a.jpg")
+    assert [(e.label, e.diseased) for e in labelled.examples] == [
+        (3, True),
+        (-1, True),
+        (-1, False),
+    ]
+    assert [e.ungradable for e in labelled.unreferenced] == [True, False]
+    (example,) = open_table(tmp_path, "image,label,referral\na,1,urgent\n").examples
+    assert (example.diseased, example.other) == (False, (("referral", "urgent"),))
+
+
+def test_eyes_visits_and_other_columns_leave_a_runs_fingerprint_alone(tmp_path):
+    text = "image,label,patient,eye,visit,camera\na,1,p,OS,2,Canon\n"
+    released = hashlib.sha256(b'["clinic", "a.jpg", 1, "p", "", "content"]').hexdigest()
+    assert fingerprint(open_table(tmp_path, text, "a.jpg").examples, ["content"]) == released

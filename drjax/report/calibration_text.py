@@ -1,0 +1,41 @@
+"""What `calibrate` says in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from drjax.report.review_text import counted, model_notices, wrapped
+from drjax.report.text import results_table
+
+_CHANGES = {
+    "unchanged": "Nothing beat the model as it is on held-out patients, so its grades and "
+    "probabilities stay as they were.",
+    "boundaries": "The grade boundaries and probabilities were refitted. Refitting the whole head "
+    "did no better on held-out patients.",
+    "head": "The whole head was refitted, which beat smaller changes on held-out patients.",
+}
+
+
+def calibration_summary(record: Mapping[str, Any]) -> str:
+    how = record["model"]["calibrated"]
+    found = [f"The sample has {how['images']:,} images of {record['patients']:,} patients."]
+    if left_out := counted(record["left_out"]):
+        found.append(f"Left out ({left_out}).")
+    found += [_CHANGES[how["change"]], _threshold(how)]
+    notes = ["Each patient's answer after is from a fit and a threshold made on other patients."]
+    if unnamed := record["without_patient"]:
+        notes.append(
+            f"{unnamed:,} images name no patient, and count as one each. If some are two eyes of "
+            "one person, the confidence and the intervals are overstated. Add a patient column."
+        )
+    table = results_table({"before": record["before"], "after": record["after"]})
+    return f"{wrapped(found)}\n\n{table}\n{wrapped([*notes, *model_notices(record['model'])])}"
+
+
+def _threshold(how: Mapping[str, Any]) -> str:
+    rule = f"It refers from p_referable {how['threshold']:.3g} up"
+    if (target := how["target"]) is None:
+        return f"{rule}."
+    return (
+        f"{rule}, which gives a {target['figure']} of at least {target['value']:.1%} by "
+        f"{how['unit']} with {target['confidence']:.1%} confidence, on patients like these."
+    )
