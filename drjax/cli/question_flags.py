@@ -24,7 +24,7 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--prevalence",
-        type=_prevalence,
+        type=share,
         metavar="SHARE",
         help="also give predictive values where this share has referable disease: 0.05 or 5%%",
     )
@@ -50,12 +50,12 @@ def _headers(text: str) -> list[str]:
     raise argparse.ArgumentTypeError("name a column, such as --by=camera")
 
 
-def _prevalence(text: str) -> float:
+def share(text: str) -> float:
     try:
-        share = float(text.strip().removesuffix("%").replace(",", "."))
+        number = float(text.strip().removesuffix("%").replace(",", "."))
     except ValueError:
-        share = math.nan
-    share /= 100 if "%" in text else 1
-    if not 0 < share < 1:
+        number = math.nan
+    number /= 100 if "%" in text else 1
+    if not 0 < number < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1. Write 0.05 or 5%")
-    return share
+    return number

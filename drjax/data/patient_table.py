@@ -61,11 +61,14 @@ def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) ->
             "any other row. Check the column, or name another with --image_column.",
         )
     entries = np.append(entries, absent).astype(int)
+    whose: dict[str, Any] = {
+        role: np.append(cells, "")[entries] for role, cells in identity.items()
+    }
     rows = Predictions(
         image=np.array([*names, *np.array(table.text("image"), TEXT)[absent]], TEXT),
         status=np.full(len(entries), "missing", TEXT),
         grade=np.full(len(entries), NO_GRADE),
-        **{role: np.append(cells, "")[entries] for role, cells in identity.items()},
+        **whose,
     )
     check_unit(rows, PATIENT)
     return Roster(rows, len(names))

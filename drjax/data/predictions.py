@@ -118,6 +118,13 @@ def table_name(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+def of_examples(examples: Sequence[Example]) -> Predictions:
+    """The label table's rows, as yet without a grade."""
+    names = np.array([table_name(example.image) for example in examples], TEXT)
+    rows = Predictions(names, np.full(len(names), "", TEXT), np.full(len(names), NO_GRADE))
+    return with_examples(rows, examples)
+
+
 def with_examples(predictions: Predictions, examples: Sequence[Example]) -> Predictions:
     """Adds all that the label table says of each row. A column that it never fills stays out."""
 

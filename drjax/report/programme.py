@@ -99,25 +99,25 @@ def _human_ungradable(result: Result) -> Section:
     if result["unit"] != "image":
         notes = [
             f"Left out for an ungradable eye: {counted_noun(counts['units'], unit_name(result))}, "
-            f"of which {counts['units_passed']:,} were not referred."
+            f"with {counts['units_passed']:,} not referred."
         ]
     return Section("Ungradable to the human grader", [Grid(["", "Images"], rows)], notes)
 
 
 def _against(result: Result) -> Section:
     noun, grids = unit_name(result), []
-    for key, title in (("all", "refusals referred"), ("both_graded", "graded by both")):
+    for key, title in (("all", "All"), ("both_graded", "Both graded")):
         part = result["against"][key]
         sides = part["first"], part["second"], part["difference"]
         rows: list[list[Cell]] = [
             [_TITLES[name], *(side[name] for side in sides)] for name in part["difference"]
         ]
         rows.append(["Found by it alone", *(f"{n:,}" for n in part["found_only_by"].values()), ""])
-        head = f"{counted_noun(part['n'], noun)}, {title}"
+        head = f"{title}: {part['n']:,}"
         grids.append(Grid([head, "This grader", "Second grader", "Difference"], rows))
     note = (
-        f"Differences are this grader minus the second, paired on the same {noun}s. An interval "
-        "that holds 0 shows no difference, and does not show that the two are equal."
+        f"Differences are this grader minus the second, paired on the same {noun}s. Among all, "
+        "a refusal is a referral. An interval that holds 0 does not show that the two are equal."
     )
     return Section("Against the second grader", grids, [note])
 
@@ -157,8 +157,9 @@ def _group_notes(groups: Sequence[Result], shown: Sequence[Result], noun: str) -
         yield f"{MIXED} holds the {noun}s whose images disagree on this column."
     if shown:
         yield (
-            f"A figure needs {FEWEST_PATIENTS} patients of the kind that it counts. Groups differ "
-            "in their cases too, and among many groups one will stand out by chance."
+            f"A figure needs {FEWEST_PATIENTS} patients of the kind that it counts, and its "
+            "interval is too narrow with a few dozen. Groups differ in their cases too, "
+            "and among many groups one will stand out by chance."
         )
 
 

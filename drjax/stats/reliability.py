@@ -61,7 +61,9 @@ def _logistic_fit(
         while abs(step).max() > 1e-8 and loss(weights + step) >= before:
             step /= 2
         if abs(step).max() <= 1e-8:
-            margins = (_margin(column, units) for column in influence.T)
+            # Where no case is wrong, the sandwich has no width. The fit's own variance has.
+            robust = [_margin(column, units) for column in influence.T]
+            margins = np.maximum(robust, Z_95 * np.sqrt(np.diag(inverse))).tolist()
             return [
                 Interval(w, w - m, w + m) for w, m in zip(weights.tolist(), margins, strict=True)
             ]
@@ -76,7 +78,8 @@ def _mean_loss(losses: Float[np.ndarray, " n"], units: Int[np.ndarray, " n"]) ->
         return Interval(mean, math.nan, math.nan)
     margin = _margin((losses - mean) / len(losses), units) / (mean * (1 - mean))
     ends = math.log(mean / (1 - mean)) + np.array([-margin, margin])
-    return Interval(mean, *((1 + np.tanh(ends / 2)) / 2).tolist())
+    low, high = ((1 + np.tanh(ends / 2)) / 2).tolist()
+    return Interval(mean, low, high)
 
 
 def _margin(influence: Float[np.ndarray, " n"], units: Int[np.ndarray, " n"]) -> float:

@@ -1,17 +1,13 @@
 """Scores a saved model on a labelled set, into a folder like a run's."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from drjax.data.examples import NO_GRADE, TEST, Example, LabelledSet, fingerprint
-from drjax.data.predictions import Predictions, table_name, with_examples
+from drjax.data.predictions import of_examples
 from drjax.data.splits import write_splits
 from drjax.data.table_headers import patient_key
-from drjax.data.tables import TEXT
 from drjax.files import filled_whole, write_json
 from drjax.workflows.flow import stage
 from drjax.workflows.labelled_sample import open_sample
@@ -34,7 +30,7 @@ def evaluate(
     """Scores every labelled row, whatever split it names. Returns what metrics.json holds."""
     saved = model.saved
     examples = (*labelled.examples, *_worth_grading(labelled, questions))
-    questions.checked(_as_yet_ungraded(examples))  # before the hours of grading
+    questions.checked(of_examples(examples))  # before the hours of grading
     with filled_whole(folder) as draft:
         sample = open_sample(dataclasses.replace(labelled, examples=examples), saved)
         images = sample.images
@@ -66,12 +62,6 @@ def _worth_grading(labelled: LabelledSet, questions: Questions) -> list[Example]
         for example in labelled.unreferenced
         if example.ungradable or patient_key(example.patient) in patients or questions.against
     ]
-
-
-def _as_yet_ungraded(examples: Sequence[Example]) -> Predictions:
-    names = np.array([table_name(example.image) for example in examples], TEXT)
-    rows = Predictions(names, np.full(len(names), "", TEXT), np.full(len(names), NO_GRADE))
-    return with_examples(rows, examples)
 
 
 def _blanked(example: Example) -> Example:

@@ -41,6 +41,7 @@ def test_json_lists_every_fault(table, capsys):
         "name": "clinic",
         "images": 5,
         "grades": [1, 2, 1, 0, 1],
+        "referable": 2,
         "patients": 4,
         "without_patient": 0,
         "splits": {"train": [1, 2, 0, 0, 0], "test": [0, 0, 1, 0, 1]},

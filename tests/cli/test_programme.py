@@ -188,7 +188,7 @@ def test_refusing_hard_cases_wins_no_comparison(score):
     names = "sensitivity", "specificity"
     assert values(found["all"]["difference"], *names, "refusal_rate") == [0.5, -0.5, 0.5]
     assert values(found["both_graded"]["difference"], *names, "qwk") == [0, 0, 0]
-    assert "2 images, graded by both" in score(first, *flags, against=second, as_json=False)
+    assert "Both graded: 2" in score(first, *flags, against=second, as_json=False)
 
 
 PAIR = "image,label,grade\na,0,0\nb,2,2\n"

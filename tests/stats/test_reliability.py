@@ -48,6 +48,11 @@ def test_classes_that_do_not_overlap_have_no_slope(chances):
     assert np.isnan(found.slope.value) and np.isfinite(found.intercept.value)
 
 
+def test_a_few_sure_and_right_cases_say_little_of_the_intercept():
+    intercept = fit([0, 0, 1, 1], [0.01, 0.01, 0.999, 0.999]).intercept
+    assert intercept.low < -5 and intercept.high > 5
+
+
 def test_one_class_has_only_a_brier_score():
     found = fit([0, 0], [0.1, 0.3])
     assert np.isnan(found.intercept.value) and found.brier.value == pytest.approx(0.05)
