@@ -16,6 +16,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
     parser.add_argument("--output", type=user_path, required=True, help="a new or empty folder")
     add_model_flags(parser)
+    parser.add_argument(
+        "--steadiness",
+        type=_count,
+        nargs="?",
+        const=200,
+        default=0,
+        metavar="IMAGES",
+        help="grade this many again (200 if left out) with other sharpness, noise, colour and crop",
+    )
     add_question_flags(parser)
 
 
@@ -23,5 +32,17 @@ def run(flags: argparse.Namespace) -> None:
     tune_process()
     model, labelled, folder = model_of(flags), set_of(flags), flags.output
     with explain_out_of_memory(flags.batch_size, "--batch_size"):
-        metrics = evaluate(model, labelled, folder, questions=questions_of(flags))
+        metrics = evaluate(
+            model,
+            labelled,
+            folder,
+            questions=questions_of(flags),
+            steadiness_images=flags.steadiness,
+        )
     print(f"{evaluation_summary(metrics)}\n\nThe report is {folder / 'report.html'}")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is no number of images. Write --steadiness=200")
+    return int(text)

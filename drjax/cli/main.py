@@ -1,17 +1,12 @@
 """`drjax COMMAND ...`. A command is a module with `add_flags(parser)` and `run(flags)`."""
 
 import argparse
-import gc
 import importlib
-import io
 import re
-import signal
 import sys
 from collections.abc import Sequence
 
-from absl import flags as absl_flags
-from absl import logging
-
+from drjax.command_process import start_command, stop_as_on_ctrl_c
 from drjax.errors import UserError
 
 COMMANDS = {
@@ -19,6 +14,7 @@ COMMANDS = {
     "study": "train configs by seeds, and compare them",
     "predict": "grade photographs with a saved model",
     "evaluate": "score a saved model on a labelled set, with the full report",
+    "calibrate": "fit a saved model to a new site, from a labelled sample",
     "audit": "count a labelled set's grades, and find bad files, copies and leaks",
     "score": "kappa, sensitivity and more, with intervals, for a predictions table",
     "report": "make the page of a run, an evaluation or a study again",
@@ -26,9 +22,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # importing and tracing make millions of objects that stay
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack a name's letters
-        sys.stdout.reconfigure(errors="backslashreplace")
+    start_command()
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="drjax", description="Diabetic retinopathy grading. For research, no diagnosis."
@@ -47,9 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.error(f"{flags.command} does not take {argument}.{hint}")
         flags.overrides[override[1]] = override[2]
 
-    absl_flags.FLAGS.mark_as_parsed()  # grain and Orbax read absl's flags
-    logging.set_verbosity(logging.ERROR)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both clean up alike
+    stop_as_on_ctrl_c()
     try:
         return command.run(flags) or 0
     except (UserError, OSError) as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from drjax.data.examples import SPLITS, TEST, TRAIN, VALIDATION, Example
+from drjax.data.examples import NO_GRADE, SPLITS, TEST, TRAIN, VALIDATION, Example
 from drjax.data.known_sets import KNOWN_SETS
 from drjax.data.leaks import Copies, Groups, tied_groups
 from drjax.data.sets import GENERATED_SITES
@@ -81,7 +81,7 @@ def write_splits(path: Path, examples: Sequence[Example], splits: Sequence[str])
             "dataset": [example.dataset for example in examples],
             "image": [example.image for example in examples],
             "split": splits,
-            "label": [example.label for example in examples],
+            "label": [None if example.label == NO_GRADE else example.label for example in examples],
             "patient": [example.patient for example in examples],
         },
     )

@@ -68,7 +68,7 @@ def _recolour(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
     shading = rng.uniform(-a.shading, a.shading, 3)
     if not chosen:
         return crop
-    crop = changes.recolour(crop, tuple(gains), saturation)
+    crop = changes.recolour(crop, gains.tolist(), saturation)
     return changes.shade(crop, *shading.tolist()) if a.shading else crop
 
 

@@ -1,5 +1,7 @@
 """What another camera or another shot would do to a crop. Each keeps it black outside its field."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from jaxtyping import Float
@@ -34,7 +36,7 @@ def map_levels(crop: Crop, levels: Float[np.ndarray, " 256"]) -> Crop:
     return masked(cv2.LUT(crop.image, np.rint(255 * levels).astype(np.uint8)), crop.mask)
 
 
-def recolour(crop: Crop, gains: tuple[float, float, float], saturation: float = 1) -> Crop:
+def recolour(crop: Crop, gains: Sequence[float], saturation: float = 1) -> Crop:
     """Multiplies red, green and blue, after moving each away from grey by `saturation`."""
     mixing = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]])
     return Crop(cv2.transform(crop.image, np.diag(gains) @ mixing), crop.mask)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from drjax.report.review_text import counted, model_notices, wrapped
-from drjax.report.text import results_table
+from drjax.report.review_text import counted, model_notices
+from drjax.report.text import results_table, wrapped
 
 _CHANGES = {
     "unchanged": "Nothing beat the model as it is on held-out patients, so its grades and "
@@ -22,6 +22,11 @@ def calibration_summary(record: Mapping[str, Any]) -> str:
         found.append(f"Left out ({left_out}).")
     found += [_CHANGES[how["change"]], _threshold(how)]
     notes = ["Each patient's answer after is from a fit and a threshold made on other patients."]
+    if record["tuned_on"]:
+        notes.append(
+            f"The model was already tuned on the patients of {record['tuned_on']:,} of these "
+            "images, so both columns flatter it a little."
+        )
     if unnamed := record["without_patient"]:
         notes.append(
             f"{unnamed:,} images name no patient, and count as one each. If some are two eyes of "
@@ -32,7 +37,7 @@ def calibration_summary(record: Mapping[str, Any]) -> str:
 
 
 def _threshold(how: Mapping[str, Any]) -> str:
-    rule = f"It refers from p_referable {how['threshold']:.3g} up"
+    rule = f"The threshold is {how['threshold']:.3g}"
     if (target := how["target"]) is None:
         return f"{rule}."
     return (

@@ -42,6 +42,8 @@ def sections(result: Result, shareable: bool = False) -> list[Section]:
         found.append(_at_prevalence(result))
     if "calibration" in result:
         found.append(_calibration(result))
+    if "steadiness" in result:
+        found.append(_steadiness(result["steadiness"]))
     return found
 
 
@@ -198,3 +200,17 @@ def _calibration(result: Result) -> Section:
     if result["unit"] != "image":
         notes.append(f"The chance of each graded {unit_name(result)} is that of its worst image.")
     return Section("Calibration", [Grid(["", "Estimate", "Ideal"], rows)], notes)
+
+
+def _steadiness(found: Result) -> Section:
+    shares = ("grade_changed", "referral_lost", "referral_gained")
+    rows = [
+        [name.capitalize(), *(f"{moves[key]:.1%}" for key in shares), f"{moves['risk_moved']:.3f}"]
+        for name, moves in (*found["shots"].items(), ("mean", found["mean"]))
+    ]
+    heads = ["", "Grade changed", "Referral lost", "Referral gained", "Mean move of p_referable"]
+    note = (
+        f"Each of {found['images']:,} images was changed as another camera might, and graded "
+        "again. Less is steadier. A steady model can still be wrong."
+    )
+    return Section("Steadiness", [Grid(heads, rows)], [note])

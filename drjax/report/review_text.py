@@ -36,6 +36,11 @@ def model_notices(origin: Mapping[str, Any]) -> list[str]:
         notices.append(
             "This model was trained on SYNTHETIC images. Its grades say nothing about real eyes."
         )
+    if (threshold := origin.get("calibrated", {}).get("threshold", 0.5)) != 0.5:
+        notices.append(
+            f"This model refers from p_referable {threshold:.3g} up, so a referral need not go "
+            "with a grade of 2 or more."
+        )
     return notices
 
 
@@ -82,5 +87,7 @@ def evaluation_summary(metrics: Mapping[str, Any]) -> str:
         f"Of these {images:,} images, the model trained on {seen['trained_on']:,} and was "
         f"tuned on {seen['tuned_on']:,}, copies included."
     ]
+    if figures["role"] == "tuning" and "calibrated" in metrics:
+        lines.append("These counts include its calibration sample. Evaluate on other patients.")
     head = f"{run_summary(metrics)}\n{wrapped(lines)}"
     return "\n\n".join([head, programme_tables(figures), wrapped(model_notices(metrics))])

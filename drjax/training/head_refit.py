@@ -55,7 +55,7 @@ def _refit(
 
     def loss_of(params: Params, key: Array) -> Float[Array, ""]:
         keys = jax.random.split(key, _BATCH_SIZE + 1)
-        rows = jax.random.randint(keys[0], _BATCH_SIZE, 0, count)
+        rows = jax.random.randint(keys[0], (_BATCH_SIZE,), 0, count)
         ranks = _ranks(head, params, features[rows], keys[1:])
         likelihood = jnp.where(truths[rows] == 1, ranks, 1 - ranks)
         return -jnp.sum(jnp.log(likelihood + 1e-7), where=~jnp.isnan(truths[rows])) / _BATCH_SIZE

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from drjax.grades import REFERABLE_GRADE
 from drjax.model.grader import Architecture, Compute, Variables, Views, apply_averaged
 from drjax.model.heads import grade_probabilities
-from drjax.stats.calibration import REFERRAL_RANK, Calibration, calibrate_ranks, median_grade
+from drjax.stats.calibration import REFERRAL_RANK, Calibration, Ranks, calibrate_ranks, median_grade
 from drjax.training.devices import AXIS, OverDevices, to_host
 from drjax.training.step import Batch
 
@@ -64,12 +64,16 @@ def calibrated(inferred: Inferred, calibration: Calibration | None) -> Inferred:
     if calibration is None:
         return inferred
     ranks = calibrate_ranks(calibration, np.asarray(inferred.ranks))
-    inferred = inferred._replace(referable=ranks[:, REFERRAL_RANK] >= calibration.threshold)
-    if calibration == Calibration(threshold=calibration.threshold):
-        return inferred  # no boundary moved, so the head's own way to grade still holds
-    p_grade = -np.diff(ranks, prepend=1, append=0) + 0.0  # which turns -0 into 0
+    moved = calibration != Calibration(threshold=calibration.threshold)
+    referable = ranks[:, REFERRAL_RANK] >= calibration.threshold
+    return with_ranks(inferred, ranks, np.full(len(ranks), moved))._replace(referable=referable)
+
+
+def with_ranks(inferred: Inferred, ranks: Ranks, where: Bool[np.ndarray, " n"]) -> Inferred:
+    """Grades some rows from new, falling ranks. The others keep the head's own way to grade."""
+    p_grade = abs(np.diff(ranks, prepend=1, append=0))
     return inferred._replace(
-        ranks=ranks.astype(np.float32),
-        grade=median_grade(ranks),
-        p_grade=p_grade.astype(np.float32),
+        ranks=np.where(where[:, None], ranks.astype(np.float32), inferred.ranks),
+        grade=np.where(where, median_grade(ranks), inferred.grade),
+        p_grade=np.where(where[:, None], p_grade.astype(np.float32), inferred.p_grade),
     )

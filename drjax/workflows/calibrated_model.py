@@ -1,15 +1,16 @@
 """Between a saved model with its labelled images, and the plain arrays that recalibration takes."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from drjax.data.examples import fingerprint
 from drjax.data.leaks import find_copies, tied_groups
+from drjax.data.predictions import of_examples
+from drjax.data.units import IMAGE, by_unit
 from drjax.fundus.quality import OK
 from drjax.stats.calibration import Calibration, truths_of
-from drjax.workflows.recalibration import Cases, Plan, Top
+from drjax.workflows.recalibration import HEAD, Cases, Plan, Top
 from drjax.workflows.run_data import Images
 from drjax.workflows.saved_model import ImageSet, SavedModel
 
@@ -19,22 +20,22 @@ def top_of(model: SavedModel) -> Top:
     return Top(model.architecture.find_head(), params, model.calibration or Calibration())
 
 
-def cases_of(images: Images, features: Any = None, unit: str = "image") -> Cases:
-    """Without features, the cases can only be counted."""
+def cases_of(images: Images, unit: str = IMAGE) -> Cases:
+    """Their features are still to be filled in. Until then they can only be counted."""
     patients = np.empty(len(images), int)
     for number, group in enumerate(tied_groups(images.examples, find_copies(images.crops))):
         patients[group] = number
     return Cases(
-        features=np.empty((len(images), 0)) if features is None else np.asarray(features),
+        features=np.empty((len(images), 0)),
         truths=truths_of(images.labels, np.array([e.diseased for e in images.examples], bool)),
         patients=patients,
-        units=np.arange(len(images)),
+        units=by_unit(of_examples(images.examples), unit).of_row,
         graded=np.array([status == OK for status in images.statuses], bool),
     )
 
 
 def with_top(
-    model: SavedModel, top: Top, change: str, plan: Plan, sample: Images, unit: str = "image"
+    model: SavedModel, top: Top, change: str, plan: Plan, sample: Images, unit: str = IMAGE
 ) -> SavedModel:
     """The recalibrated model. It remembers the sample, so that no evaluation passes it for new."""
     sites = sorted({example.dataset for example in sample.examples})
@@ -48,10 +49,12 @@ def with_top(
         "threshold": top.calibration.threshold,
     }
     params = model.variables["params"] | {"head": top.params}
+    seen = ImageSet.of(sample.crops)
     return dataclasses.replace(
         model,
         variables=model.variables | {"params": params},
-        tuned_on=model.tuned_on.joined(ImageSet.of(sample.crops)),
+        trained_on=model.trained_on.joined(seen) if change == HEAD else model.trained_on,
+        tuned_on=model.tuned_on.joined(seen),
         origin=model.origin
         | {"sites": sorted({*model.origin["sites"], *sites}), "calibrated": record},
         calibration=top.calibration,

@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from drjax.data.examples import NO_GRADE, TEST, Example, LabelledSet, fingerprint
+from drjax.data.examples import TEST, Example, LabelledSet, fingerprint
 from drjax.data.predictions import of_examples
 from drjax.data.splits import write_splits
 from drjax.data.table_headers import patient_key
@@ -18,6 +18,7 @@ from drjax.workflows.run_data import Images
 from drjax.workflows.run_folder import FORMAT, environment
 from drjax.workflows.saved_model import SavedModel
 from drjax.workflows.score import BY_IMAGE, Questions
+from drjax.workflows.steadiness import measure_steadiness
 
 
 def evaluate(
@@ -26,6 +27,7 @@ def evaluate(
     folder: Path,
     replicates: int = 5000,
     questions: Questions = BY_IMAGE,
+    steadiness_images: int = 0,
 ) -> dict[str, Any]:
     """Scores every labelled row, whatever split it names. Returns what metrics.json holds."""
     saved = model.saved
@@ -45,9 +47,12 @@ def evaluate(
             "left_out": left_out,
             "flow": [given, *figures["flow"]],
         }
+        if steadiness_images:
+            crops = images.usable(TEST).crops
+            figures["steadiness"] = measure_steadiness(model.infer_crops, crops, steadiness_images)
         write_json(draft / "metrics.json", metrics)
         write_json(draft / "config.json", _record(saved, sample.read))
-        write_splits(draft / "splits.csv", list(map(_blanked, images.examples)), images.splits)
+        write_splits(draft / "splits.csv", images.examples, images.splits)
         save_samples(draft, images.usable(TEST), saved.preprocessing, augmentation=None)
     write_report(folder)
     return metrics
@@ -62,12 +67,6 @@ def _worth_grading(labelled: LabelledSet, questions: Questions) -> list[Example]
         for example in labelled.unreferenced
         if example.ungradable or patient_key(example.patient) in patients or questions.against
     ]
-
-
-def _blanked(example: Example) -> Example:
-    """A table shows no grade as an empty cell."""
-    label: Any = None if example.label == NO_GRADE else example.label
-    return dataclasses.replace(example, label=label)
 
 
 def _left_out(labelled: LabelledSet, graded: int) -> dict[str, int]:

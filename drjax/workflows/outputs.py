@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drjax.data.predictions import NO_GRADE, Predictions
+from drjax.data.predictions import NO_GRADE, Predictions, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.fundus.quality import OK
@@ -16,8 +16,7 @@ def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) ->
     if not np.isfinite(np.asarray(inferred.logits)[graded]).all():
         raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
     return Predictions(
-        # A file's name may hold bytes that are not text.
-        image=np.array([name.encode(errors="backslashreplace").decode() for name in names], TEXT),
+        image=np.array(list(map(table_name, names)), TEXT),
         status=status,
         grade=np.where(graded, inferred.grade, NO_GRADE),
         referable=np.asarray(inferred.referable) | ~graded,

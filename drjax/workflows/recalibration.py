@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 
 from drjax.errors import UserError
 from drjax.model.dense import Params
@@ -77,15 +77,15 @@ def recalibrate(top: Top, cases: Cases, plan: Plan) -> tuple[Top, str]:
 
 def cross_validate(
     top: Top, cases: Cases, plan: Plan
-) -> tuple[Ranks, Bool[np.ndarray, " n"], list[str]]:
-    """Each case's ranks and referral after all of `recalibrate` ran on other patients."""
+) -> tuple[Ranks, Bool[np.ndarray, " n"], Shaped[np.ndarray, " n"]]:
+    """Each case's ranks, referral and change after all of `recalibrate` ran on other patients."""
     ranks, referred = np.empty(cases.truths.shape), np.empty(len(cases.truths), bool)
-    changes = []
+    changes = np.empty(len(ranks), object)
     for held_out in _folds(cases, plan.target):
         fitted, change = recalibrate(top, cases.select(~held_out), plan)
         ranks[held_out] = fitted.ranks(cases.features[held_out])
         referred[held_out] = ranks[held_out, REFERRAL_RANK] >= fitted.calibration.threshold
-        changes.append(change)
+        changes[held_out] = change
     return ranks, referred, changes
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ml_collections import ConfigDict
 
 from drjax.data.crops import Crops
@@ -59,7 +60,8 @@ def calibrate_run(
     config: ConfigDict, model: SavedModel, sample: Images, inferred: Inferred
 ) -> SavedModel:
     plan = Plan(target_of(config), changes=(UNCHANGED, BOUNDARIES))
-    top, change = recalibrate(top_of(model), cases_of(sample, inferred.features), plan)
+    cases = cases_of(sample)._replace(features=np.asarray(inferred.features))
+    top, change = recalibrate(top_of(model), cases, plan)
     return with_top(model, top, change, plan, sample)
 
 

@@ -9,8 +9,7 @@ import signal
 import threading
 from multiprocessing.connection import Connection
 
-from absl import flags, logging
-
+from drjax.command_process import start_command, stop_as_on_ctrl_c
 from drjax.errors import UserError
 from drjax.process import tune_process
 from drjax.workflows.run_data import Sources
@@ -46,12 +45,11 @@ def _cause_of_death(status: int) -> str:
 def _train(cell: Cell, sources: Sources, outcome: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on, as SIGTERM
     threading.Thread(target=_end_with_the_study, daemon=True).start()
+    start_command()
     tune_process()
     from drjax.workflows.train import train  # slow to import, and only this process trains
 
-    flags.FLAGS.mark_as_parsed()  # grain and Orbax read absl's flags
-    logging.set_verbosity(logging.ERROR)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_as_on_ctrl_c()
     try:
         train(cell.config(), cell.seed, cell.folder, sources, cell.name)
         outcome.send(None)

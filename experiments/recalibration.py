@@ -1,0 +1,189 @@
+"""How much of a model's kappa do a few labels from a new site bring back?
+
+python experiments/recalibration.py messidor2 --model=runs/b0_zero_shot/seed42 --test_share=0.5
+python experiments/recalibration.py idrid --model=runs/full/seed42
+"""
+
+import argparse
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from tqdm import tqdm
+
+from drjax import load_model, quadratic_kappa, tune_process
+from drjax.data.examples import TEST, TRAIN
+from drjax.data.leaks import find_copies, find_leaks
+from drjax.data.sets import open_set
+from drjax.data.splits import split_examples
+from drjax.errors import UserError
+from drjax.files import write_json
+from drjax.report import figures
+from drjax.stats.calibration import REFERRAL_RANK, median_grade
+from drjax.stats.estimates import estimate_grading
+from drjax.stats.resampling import number_units
+from drjax.stats.screening import TARGET_SENSITIVITY
+from drjax.stats.thresholds import Target
+from drjax.workflows.calibrated_model import cases_of, top_of
+from drjax.workflows.labelled_sample import open_sample
+from drjax.workflows.loaded_model import Model
+from drjax.workflows.recalibration import (
+    BOUNDARIES,
+    CHANGES,
+    HEAD,
+    Cases,
+    Plan,
+    Top,
+    check_enough_patients,
+    fit_candidates,
+    settle,
+)
+from drjax.workflows.run_folder import environment
+
+SIZES = (25, 50, 100, 200, 400)
+FIGURES = {"qwk": "Quadratic kappa", "sensitivity": "Sensitivity", "specificity": "Specificity"}
+DEFAULT = "default"  # what `drjax calibrate` does when it is given no flags
+DEFAULT_PLAN = Plan(Target("sensitivity", TARGET_SENSITIVITY, 0.95), highest_threshold=0.5)
+CURVES = {
+    BOUNDARIES: ("Boundaries only", figures.BLUE),
+    HEAD: ("Whole head", figures.RUST),
+    DEFAULT: ("drjax calibrate", figures.INK),
+}
+
+
+def open_site(model: Model, name: str, data_dir: Path, test_share: float) -> tuple[Cases, Cases]:
+    """The pool that samples are drawn from, and the fixed test of other patients."""
+    images = open_sample(open_set(name, data_dir), model.saved).read
+    if any(images.leaks):
+        raise UserError(f"The model has seen images of {name}, so that is no new site.")
+    copies = find_copies(images.crops)
+    splits = split_examples(
+        images.examples, copies, train=[name], validation=[], test=[name], test_share=test_share
+    )
+    clean = np.array(find_leaks(images.examples, splits, copies)) == ""
+    features = model.infer_crops(images.crops, features=True).features
+    cases = cases_of(images)._replace(features=np.asarray(features))
+    pool, test = (cases.graded & clean & (np.array(splits) == split) for split in (TRAIN, TEST))
+    return cases.select(pool), cases.select(test)
+
+
+def draw(pool: Cases, size: int, rng: np.random.Generator) -> Cases:
+    """Patients in a random order, until there are `size` images."""
+    turns = rng.permutation(pool.patients.max() + 1)[pool.patients]
+    return pool.select(np.argsort(turns, kind="stable")[:size])
+
+
+def answers(top: Top, test: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The labels, the grades and the referrals."""
+    ranks = top.ranks(test.features)
+    referred = ranks[:, REFERRAL_RANK] >= top.calibration.threshold
+    return median_grade(test.truths), median_grade(ranks), referred
+
+
+def scored(top: Top, test: Cases) -> dict[str, float]:
+    labels, grades, referred = answers(top, test)
+    diseased = labels > REFERRAL_RANK
+    values = (
+        quadratic_kappa(labels, grades),
+        referred[diseased].mean(),
+        1 - referred[~diseased].mean(),
+    )
+    return dict(zip(FIGURES, map(float, values), strict=True))
+
+
+def trial(top: Top, sample: Cases, test: Cases) -> Iterator[tuple[str, dict[str, Any]]]:
+    candidates = fit_candidates(top, sample, DEFAULT_PLAN)
+    for change in (BOUNDARIES, HEAD):
+        yield change, scored(candidates[change].top, test)
+    try:
+        check_enough_patients(sample, DEFAULT_PLAN.target, cross_validated=True)
+    except UserError:
+        return  # as the command would refuse this sample
+    chosen, change = settle(candidates, sample, DEFAULT_PLAN)
+    yield DEFAULT, scored(chosen, test) | {"change": change}
+
+
+def summary(trials: list[dict[str, Any]], untouched: Mapping[str, Any]) -> dict[str, Any]:
+    """Each figure's mean over the draws, and the range that holds nine in ten of them."""
+    found: dict[str, Any] = {"draws": len(trials)}
+    if not trials:
+        return found
+    columns = {key: np.array([one[key] for one in trials]) for key in trials[0]}
+    for name in FIGURES:
+        low, high = np.percentile(columns[name], [5, 95]).tolist()
+        found[name] = {"mean": columns[name].mean().item(), "low": low, "high": high}
+    found["kappa_fell"] = int(np.sum(columns["qwk"] < untouched["qwk"]["value"] - 1e-6))
+    found["sensitivity_met"] = int(np.sum(columns["sensitivity"] >= TARGET_SENSITIVITY))
+    if "change" in columns:
+        found["changes"] = {change: int(np.sum(columns["change"] == change)) for change in CHANGES}
+    return found
+
+
+def study(top: Top, pool: Cases, test: Cases, draws: int) -> dict[str, Any]:
+    estimates = estimate_grading(*answers(top, test), number_units(test.patients.tolist()))
+    untouched = {name: estimates[name].interval.as_json() for name in FIGURES}
+    sizes = [size for size in SIZES if size <= len(pool.truths)]
+    trials: dict[str, dict[int, list]] = {curve: {size: [] for size in sizes} for curve in CURVES}
+    for size, number in tqdm([(s, n) for s in sizes for n in range(draws)], mininterval=10):
+        sample = draw(pool, size, np.random.default_rng([size, number]))
+        for curve, outcome in trial(top, sample, test):
+            trials[curve][size].append(outcome)
+    counts = {
+        name: {
+            "images": len(cases.truths),
+            "patients": len(np.unique(cases.patients)),
+            "grades": np.bincount(median_grade(cases.truths), minlength=5).tolist(),
+        }
+        for name, cases in (("pool", pool), ("test", test))
+    }
+    curves = {
+        curve: {str(size): summary(found, untouched) for size, found in by_size.items()}
+        for curve, by_size in trials.items()
+    }
+    return counts | {"draws": draws, "untouched": untouched, "curves": curves}
+
+
+def plot(axes: Axes, results: Mapping[str, Any], name: str) -> None:
+    untouched = results["untouched"][name]["value"]
+    axes.axhline(untouched, color=figures.GREY, linestyle="--", label="Untouched")
+    for curve, (label, colour) in CURVES.items():
+        points = [
+            (int(size), *found[name].values())
+            for size, found in results["curves"][curve].items()
+            if 2 * found["draws"] > results["draws"]
+        ]
+        sizes, mean, low, high = np.reshape(points, (-1, 4)).T
+        axes.fill_between(sizes, low, high, color=colour, alpha=0.12, linewidth=0)
+        axes.plot(sizes, mean, "o-", color=colour, label=label)
+    axes.set(xscale="log", xlabel="Labelled images", ylabel=FIGURES[name])
+    axes.set_xticks(SIZES, list(map(str, SIZES)))
+    axes.minorticks_off()
+    if name == "qwk":
+        axes.legend()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("site", help="a known set that the model has never seen")
+    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--data_dir", type=Path, default="data")
+    parser.add_argument("--test_share", type=float, default=0.2, help="if the set names no test")
+    parser.add_argument("--draws", type=int, default=50)
+    parser.add_argument("--output", type=Path, default="results/recalibration")
+    flags = parser.parse_args()
+
+    tune_process()
+    model = load_model(flags.model)
+    pool, test = open_site(model, flags.site, flags.data_dir, flags.test_share)
+    results = study(top_of(model.saved), pool, test, flags.draws)
+    record = {"site": flags.site, "model": model.saved.origin, **results, **environment()}
+    write_json(flags.output / f"{flags.site}.json", record)
+    for name in FIGURES:
+        drawn = figures.svg(plot, results, name, size=(3.3, 3.0))
+        (flags.output / f"{flags.site}_{name}.svg").write_bytes(drawn)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""A clinic whose model under-grades, because its logits were shifted by a known amount."""
+
+import contextlib
+import io
+import shutil
+
+import numpy as np
+import pytest
+from eyes import MODEL, eye, read_rows, save
+
+from drjax import load_model
+from drjax.cli.main import main
+from drjax.data.sets import open_set
+from drjax.files import read_json
+from drjax.workflows.calibrated_model import top_of, with_top
+from drjax.workflows.labelled_sample import open_sample
+from drjax.workflows.recalibration import Plan
+from drjax.workflows.saved_model import read_model, write_model
+from drjax.workflows.steadiness import SHOTS
+
+SHIFT = -3.0
+GRADES = [0, 1, 2, 3, 4] * 10  # of each patient
+
+
+def run(*arguments):
+    with contextlib.redirect_stdout(io.StringIO()) as said, contextlib.redirect_stderr(said):
+        status = main([*map(str, arguments), "--batch_size=4"])
+    return status, " ".join(said.getvalue().split())
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clinic")
+    rows = []
+    for patient, grade in enumerate(GRADES):
+        for number, side in enumerate("LR"):
+            save(folder / f"{patient}{side}.png", eye(grade, 2 * patient + number))
+            rows.append(f"{patient}{side},{grade},{'yes' if grade > 1 else 'no'},p{patient},{side}")
+    shutil.copy(min((MODEL / "photographs").glob("seen_*")), folder / "trained.png")
+    header = "image,label,referable_label,patient,eye"
+    more = ["trained,0,no,q,L", "gone,2,yes,r,L"]
+    (folder / "sample.csv").write_text("\n".join([header, *rows[:70], *more]))
+    (folder / "others.csv").write_text("\n".join([header, *rows[70:]]))
+
+    saved = read_model(MODEL)
+    saved.variables["params"]["head"]["out"]["bias"] = (
+        saved.variables["params"]["head"]["out"]["bias"] + SHIFT
+    )
+    write_model(folder / "shifted", saved)
+    return folder
+
+
+def calibrate(clinic, output, *flags, model="shifted"):
+    return run(
+        "calibrate",
+        clinic / "sample.csv",
+        f"--model={clinic / model}",
+        f"--output={output}",
+        *flags,
+    )
+
+
+@pytest.fixture(scope="module")
+def calibrated(clinic):
+    original = {path: path.read_bytes() for path in (clinic / "shifted").iterdir()}
+    status, said = calibrate(clinic, clinic / "calibrated")
+    assert status == 0, said
+    assert {path: path.read_bytes() for path in (clinic / "shifted").iterdir()} == original
+    return read_json(clinic / "calibrated" / "calibration.json"), said
+
+
+def test_it_mends_the_model_for_other_patients(clinic, calibrated):
+    record, _ = calibrated
+    assert record["after"]["qwk"]["value"] > record["before"]["qwk"]["value"] + 0.1
+    rows = read_rows(clinic / "others.csv")
+    paths, labels = [clinic / f"{r['image']}.png" for r in rows], [int(r["label"]) for r in rows]
+    right, wrong, mended = (
+        load_model(model, batch_size=4).predict(paths)
+        for model in (MODEL, clinic / "shifted", clinic / "calibrated")
+    )
+    errors = [np.abs(found.grade - labels).mean() for found in (right, wrong, mended)]
+    assert errors[2] <= errors[0] + 0.1 < errors[1]
+    np.testing.assert_allclose(mended.p_grade.sum(axis=1), 1, atol=1e-6)
+    np.testing.assert_allclose(mended.p_grade[:, 2:].sum(axis=1), mended.p_referable, atol=1e-6)
+    assert (mended.referable == (mended.p_referable >= record["calibration"]["threshold"])).all()
+    assert mended.referable[mended.grade >= 2].all()
+
+
+def test_what_it_cannot_use_is_counted(clinic, calibrated):
+    record, said = calibrated
+    assert (record["patients"], record["after"]["n"]) == (35, 70)
+    assert "images of patients that the model trained on: 1, missing files: 1" in said
+    assert len(read_rows(clinic / "calibrated" / "after.csv")) == 70
+
+
+def test_evaluate_flags_the_sample_and_no_one_else(clinic, calibrated, tmp_path):
+    found = {}
+    for name, flags in (("sample", []), ("others", ["--steadiness=4"])):
+        model, output = f"--model={clinic / 'calibrated'}", tmp_path / name
+        _, said = run("evaluate", clinic / f"{name}.csv", model, f"--output={output}", *flags)
+        figures = read_json(output / "metrics.json")["sets"][name]
+        found[name] = figures["role"], sum(figures["seen"].values()), "calibration sample" in said
+    assert found == {"sample": ("tuning", 71, True), "others": ("internal", 0, False)}
+    assert (figures["steadiness"]["images"], list(figures["steadiness"]["shots"])) == (
+        4,
+        list(SHOTS),
+    )
+    assert "Referral lost" in said and "Referral lost" in (output / "report.html").read_text()
+
+
+def test_yes_or_no_labels_serve_and_a_patients_threshold_is_recorded(clinic, tmp_path):
+    flags = "--label_column=", "--unit=patient", "--specificity=70%", "--confidence=0.9"
+    status, said = calibrate(clinic, tmp_path, *flags)
+    assert status == 0, said
+    record = read_json(tmp_path / "calibration.json")
+    assert (record["after"]["n"], record["after"]["qwk"]) == (35, None)
+    assert record["after"]["sensitivity"]["value"] > record["before"]["sensitivity"]["value"]
+    assert "specificity of at least 70.0% by patient with 90.0% confidence" in said
+
+
+def test_a_model_whose_chances_are_true_is_told_so_and_keeps_its_answers(clinic, tmp_path):
+    paths, rng = sorted(clinic.glob("*[LR].png")), np.random.default_rng(0)
+    before = load_model(MODEL, batch_size=4).predict(paths)
+    labels = (rng.random((len(paths), 1)) > before.p_grade.cumsum(axis=1)[:, :4]).sum(axis=1)
+    table, output = tmp_path / "true.csv", tmp_path / "new"
+    table.write_text("image,label\n" + "\n".join(map("{},{}".format, before.image, labels)))
+    _, said = run(
+        "calibrate", table, f"--images={clinic}", f"--model={MODEL}", f"--output={output}"
+    )
+    assert "Nothing beat the model as it is" in said and "100 images name no patient" in said
+    after = load_model(output, batch_size=4).predict(paths)
+    np.testing.assert_array_equal(after.p_grade, before.p_grade)
+    assert after.referable[before.referable].all()
+
+
+def test_a_refitted_head_never_calibrates_on_its_own_sample_again(clinic, tmp_path):
+    saved = read_model(MODEL)
+    sample = open_sample(open_set(str(clinic / "sample.csv"), clinic), saved).read
+    write_model(tmp_path / "head", with_top(saved, top_of(saved), "head", Plan(None), sample))
+    status, said = calibrate(clinic, tmp_path / "again", model=tmp_path / "head")
+    assert status == 1 and "No image of sample can be used" in said
+    assert "that the model trained on: 71" in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--sensitivity=0.95"], "needs 74 referable patients, and the sample has 21"),
+        (["--specificity=0.9"], "needs 37 healthy or mild patients, and the sample has 14"),
+        (["--unit=eye", "--eye_column="], "--unit=eye needs the column 'eye'"),
+    ],
+)
+def test_a_sample_that_cannot_answer_is_refused_and_nothing_is_written(
+    clinic, tmp_path, flags, message
+):
+    status, said = calibrate(clinic, tmp_path, *flags)
+    assert (status, list(tmp_path.iterdir())) == (1, [])
+    assert message in said
+
+
+def test_it_never_writes_over_a_model(clinic):
+    status, said = calibrate(clinic, clinic / "shifted")
+    assert status == 1 and "is not empty" in said
