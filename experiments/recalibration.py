@@ -25,7 +25,6 @@ from drjax.stats.calibration import REFERRAL_RANK, median_grade
 from drjax.stats.estimates import estimate_grading
 from drjax.stats.resampling import number_units
 from drjax.stats.screening import TARGET_SENSITIVITY
-from drjax.stats.thresholds import Target
 from drjax.workflows.calibrated_model import cases_of, top_of
 from drjax.workflows.labelled_sample import open_sample
 from drjax.workflows.loaded_model import Model
@@ -34,9 +33,9 @@ from drjax.workflows.recalibration import (
     CHANGES,
     HEAD,
     Cases,
-    Plan,
     Top,
     check_enough_patients,
+    default_plan,
     fit_candidates,
     settle,
 )
@@ -45,7 +44,6 @@ from drjax.workflows.run_folder import environment
 SIZES = (25, 50, 100, 200, 400)
 FIGURES = {"qwk": "Quadratic kappa", "sensitivity": "Sensitivity", "specificity": "Specificity"}
 DEFAULT = "default"  # what `drjax calibrate` does when it is given no flags
-DEFAULT_PLAN = Plan(Target("sensitivity", TARGET_SENSITIVITY, 0.95), highest_threshold=0.5)
 CURVES = {
     BOUNDARIES: ("Boundaries only", figures.BLUE),
     HEAD: ("Whole head", figures.RUST),
@@ -94,14 +92,15 @@ def scored(top: Top, test: Cases) -> dict[str, float]:
 
 
 def trial(top: Top, sample: Cases, test: Cases) -> Iterator[tuple[str, dict[str, Any]]]:
-    candidates = fit_candidates(top, sample, DEFAULT_PLAN)
+    plan = default_plan(top.calibration)
+    candidates = fit_candidates(top, sample, plan)
     for change in (BOUNDARIES, HEAD):
         yield change, scored(candidates[change].top, test)
     try:
-        check_enough_patients(sample, DEFAULT_PLAN.target, cross_validated=True)
+        check_enough_patients(sample, plan.target, cross_validated=True)
     except UserError:
         return  # as the command would refuse this sample
-    chosen, change = settle(candidates, sample, DEFAULT_PLAN)
+    chosen, change = settle(candidates, sample, plan)
     yield DEFAULT, scored(chosen, test) | {"change": change}
 
 

@@ -10,11 +10,12 @@ from drjax.data.units import IMAGE, UNITS
 from drjax.errors import UserError
 from drjax.process import tune_process
 from drjax.report.calibration_text import calibration_summary
+from drjax.stats.calibration import Calibration
 from drjax.stats.screening import TARGET_SENSITIVITY
 from drjax.stats.thresholds import Target
 from drjax.training.devices import explain_out_of_memory
 from drjax.workflows.calibrate import calibrate
-from drjax.workflows.recalibration import Plan
+from drjax.workflows.recalibration import CONFIDENCE, Plan, default_plan
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +24,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     group = parser.add_argument_group(
         "the referral threshold",
-        f"By default it is one half, or lower if a sensitivity of {TARGET_SENSITIVITY} needs that.",
+        "By default it is one half, or lower if the model's own is, or if a sensitivity of "
+        f"{TARGET_SENSITIVITY} needs that.",
     )
     target = group.add_mutually_exclusive_group()
     target.add_argument("--sensitivity", type=share, help="the target, such as 0.9 or 90%%")
     target.add_argument("--specificity", type=share, help="a target for specificity instead")
     target.add_argument("--no_target", action="store_true", help="refer from one half up")
     group.add_argument(
-        "--confidence", type=share, default=0.95, help="that the target is met; default: 0.95"
+        "--confidence",
+        type=share,
+        default=CONFIDENCE,
+        help="that the target is met; default: %(default)s",
     )
     group.add_argument(
         "--unit", choices=UNITS, default=IMAGE, help="what the target counts; default: image"
@@ -39,19 +44,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     tune_process()
-    plan, folder = _plan(flags), flags.output
+    model, folder = model_of(flags), flags.output
+    plan = _plan(flags, model.saved.calibration)
     with explain_out_of_memory(flags.batch_size, "--batch_size"):
-        record = calibrate(model_of(flags), set_of(flags), folder, plan, flags.unit)
+        record = calibrate(model, set_of(flags), folder, plan, flags.unit)
     print(f"{calibration_summary(record)}\n\nUse the new model with --model={folder}")
 
 
-def _plan(flags: argparse.Namespace) -> Plan:
+def _plan(flags: argparse.Namespace, calibration: Calibration | None) -> Plan:
     if flags.confidence < 0.5:
         raise UserError(f"--confidence={flags.confidence} would mostly miss the target. Try 0.95.")
     for figure in ("sensitivity", "specificity"):
         if value := getattr(flags, figure):
             return Plan(Target(figure, value, flags.confidence))
-    if flags.no_target:
-        return Plan(None)
-    # Nobody asked to trade sensitivity away, so a likely referable eye stays referred.
-    return Plan(Target("sensitivity", TARGET_SENSITIVITY, flags.confidence), highest_threshold=0.5)
+    return Plan(None) if flags.no_target else default_plan(calibration, flags.confidence)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from drjax.data.examples import NO_GRADE, TEST, TRAIN, VALIDATION, Example, LabelledSet
 from drjax.data.image_ids import ImageFolder
 from drjax.data.references import read_references
-from drjax.data.table_headers import plain
+from drjax.data.table_headers import heads_referrals, plain
 from drjax.data.tables import MISSING, Table, read_table
 from drjax.errors import UserError
 from drjax.fundus.decode import is_photograph
@@ -59,6 +59,13 @@ def read_label_rows(path: Path, columns: Mapping[str, str] | None = None) -> Ite
     grades, answers, marked = read_references(table)
     patients, splits, visits = map(table.known_text, ("patient", "split", "visit"))
     eyes, others = table.eyes(), table.others()
+    if set(grades) - {None} == {0, 1} and "label" not in (columns or {}):
+        for header in filter(heads_referrals, others):
+            raise UserError(
+                f"{path} has no grade but 0 and 1, so nobody would be referable, and it has the "
+                f"column {header!r} too. Name the grades with --label_column=HEADER, or use that "
+                "column with --label_column= --referable_label_column=HEADER."
+            )
     for index, image_id in enumerate(table.text("image")):
         grade, answer, split = grades[index], answers[index], plain(splits[index])
         if grade is None and answer is None and not plain(image_id):

@@ -13,7 +13,7 @@ from drjax.data.image_names import ImageNames
 from drjax.data.predictions import IDENTITY, Predictions, read_identity
 from drjax.data.table_headers import patient_key
 from drjax.data.tables import EYES, TEXT, read_table, write_table
-from drjax.data.units import EYE, PATIENT, Units, by_unit, check_unit
+from drjax.data.units import EYE, PATIENT, Units, any_in, by_unit, check_unit, largest_in
 
 HEADERS = (
     *("patient", "visit", "status", "grade", "referable", "p_referable"),
@@ -89,12 +89,16 @@ def write_patients(path: Path, roster: Roster, graded: Predictions) -> Units:
     )
     patients = by_unit(images, PATIENT)
     table = patients.table
+    # Beside a refused eye, the other's disease must show and its health must not.
+    known = table.graded | any_in(patients.of_row, images.graded & images.referred)
+    risks = np.where(images.graded, np.asarray(images.p_referable), 0)
+    grade, risk = (largest_in(patients.of_row, column, 0) for column in (images.grade, risks))
     columns = {
         **{role: table.text(role) for role in IDENTITY},
         "status": table.status,
-        "grade": _shown(table.grade),
+        "grade": _shown(np.where(known, grade, NO_GRADE)),
         "referable": table.referred,
-        "p_referable": table.p_referable,
+        "p_referable": np.where(known, risk, np.nan),
         **_eye_columns(images, patients),
         "images": np.bincount(patients.of_row),
         "worst_image": table.image,

@@ -129,7 +129,7 @@ def _table_sheet(path: Path, book: Any, roles: Roles) -> tuple[Any, int]:
         found.append((roles.required_fit(top[start]), sheet, start))
     most = max(fit for fit, _, _ in found)
     best = [(sheet, start) for fit, sheet, start in found if fit == most]
-    if len(best) > 1 and most == len(roles.required):
+    if len(best) > 1 and most[0] == len(roles.required):
         titles = " and ".join(repr(sheet.title) for sheet, _ in best)
         raise UserError(f"{path}: sheets {titles} each hold such a table. Save one on its own.")
     return best[0]

@@ -59,6 +59,10 @@ def answers_to(role: str, header: str) -> bool:
     return _key(header) in set(_keys(",".join([role, *lists])))
 
 
+def heads_referrals(header: str) -> bool:
+    return _key(header) in _keys(REFERRAL_HEADERS)
+
+
 def _keys(names: str) -> list[str]:
     return [key for name in names.split(",") if (key := _key(name))]
 
@@ -76,12 +80,11 @@ class Roles:
         """How much a row looks like the header: the number of roles that it names."""
         return sum(bool(self._candidates(role, cells)) for role in self._all())
 
-    def required_fit(self, cells: Sequence[str]) -> int:
-        """The number of required roles that a row names, or names a stand-in for."""
-        return sum(
-            bool(self._candidates(role, cells)) or self._stood_in_for(role, cells)
-            for role in self.required
-        )
+    def required_fit(self, cells: Sequence[str]) -> tuple[int, int]:
+        """How many required roles a row names: counting stand-ins, and then not."""
+        named = [role for role in self.required if self._candidates(role, cells)]
+        others = (self._stood_in_for(role, cells) for role in self.required if role not in named)
+        return len(named) + sum(others), len(named)
 
     def locate(self, headers: Sequence[str], where: str) -> dict[str, int]:
         """Each role's column number. `where` names the header row in messages."""
@@ -140,7 +143,8 @@ class Roles:
         # So `grade` is the label in a label table, and the prediction where one is asked for.
         taken = {_key(self.named.get(other, other)) for other in self._all() if other != role}
         ranks = (headed(set(names) - taken) for names in self._ranks(role, headers))
-        return next(filter(None, ranks), [])
+        found = next(filter(None, ranks), [])
+        return found[:1] if role in RANKED_HEADERS else found
 
     def _ranks(self, role: str, headers: Sequence[str]) -> Iterator[list[str]]:
         """The headers that a role answers to, the likeliest first."""

@@ -1,5 +1,6 @@
 """From a row for each image to a row for each eye or patient. docs/validating.md has the rules."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from drjax.stats.resampling import number_units
 
 IMAGE, EYE, PATIENT = UNITS = ("image", "eye", "patient")
 _NEEDS = {IMAGE: (), EYE: ("patient", "eye"), PATIENT: ("patient",)}
+_TIME = re.compile(r"(?<=\d)[ ,T]+\d\d?:\d\d.*")  # two eyes are photographed minutes apart
 
 Numbers = Int[np.ndarray, " n"]  # each row's group, counted from 0 as they first appear
 Mask = Bool[np.ndarray, " n"]
@@ -112,7 +114,9 @@ def _last_in(groups: Numbers, order: Int[np.ndarray, " n"]) -> Int[np.ndarray, "
 
 def _visit_keys(images: Predictions) -> list[tuple[str, str] | None]:
     pairs = zip(images.text("patient"), images.text("visit"), strict=True)
-    return [(patient_key(who), patient_key(when)) if who else None for who, when in pairs]
+    return [
+        (patient_key(who), patient_key(_TIME.sub("", when))) if who else None for who, when in pairs
+    ]
 
 
 def _reference(images: Predictions, eyes: Numbers, units: Numbers) -> Int[np.ndarray, " units"]:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from drjax.grades import NUM_GRADES
+from drjax.grades import NUM_GRADES, NUM_RANKS
 from drjax.model.dense import Params, dense, init_dense, init_matrix
 
 Features = Float[Array, "*batch features"]
@@ -20,7 +20,6 @@ Loss = Float[Array, ""]
 
 HIDDEN = 128
 DROPOUT = 0.3
-NUM_RANKS = NUM_GRADES - 1
 
 
 class Head(NamedTuple):

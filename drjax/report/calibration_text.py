@@ -22,6 +22,11 @@ def calibration_summary(record: Mapping[str, Any]) -> str:
         found.append(f"Left out ({left_out}).")
     found += [_CHANGES[how["change"]], _threshold(how)]
     notes = ["Each patient's answer after is from a fit and a threshold made on other patients."]
+    before, after = (record[when]["sensitivity"]["value"] for when in ("before", "after"))
+    if after < before:
+        notes.append(
+            f"The new model misses more: sensitivity goes from {before:.3f} to {after:.3f}."
+        )
     if record["tuned_on"]:
         notes.append(
             f"The model was already tuned on the patients of {record['tuned_on']:,} of these "
@@ -40,7 +45,8 @@ def _threshold(how: Mapping[str, Any]) -> str:
     rule = f"The threshold is {how['threshold']:.3g}"
     if (target := how["target"]) is None:
         return f"{rule}."
+    about = "about " if how["change"] == "head" else ""  # the bound is of the folds' heads
     return (
         f"{rule}, which gives a {target['figure']} of at least {target['value']:.1%} by "
-        f"{how['unit']} with {target['confidence']:.1%} confidence, on patients like these."
+        f"{how['unit']} with {about}{target['confidence']:.1%} confidence, on patients like these."
     )

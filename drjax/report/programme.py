@@ -55,7 +55,7 @@ def incomplete_notes(counts: Mapping[str, int], noun: str) -> list[str]:
         "without_visit": "Images that name no visit, taken as one more visit of their patient",
         "one_eye": f"{noun.capitalize()}s with one eye in the table, judged on that eye",
         "partly_referenced": f"{noun.capitalize()}s scored though an image has no reference, "
-        "which cannot make up for a miss",
+        "whose grade cannot make up for a miss",
     }
     return [f"{notes[name]}: {count:,}." for name, count in counts.items() if count]
 
@@ -196,7 +196,7 @@ def _calibration(result: Result) -> Section:
         "slope held at 1, means that they are too low."
     ]
     if figures["slope"]["value"] is None:
-        notes.append("The slope is undefined, as the chances of the two classes do not overlap.")
+        notes.append("The slope is undefined: a class is absent, or the two do not overlap.")
     if result["unit"] != "image":
         notes.append(f"The chance of each graded {unit_name(result)} is that of its worst image.")
     return Section("Calibration", [Grid(["", "Estimate", "Ideal"], rows)], notes)
@@ -205,12 +205,17 @@ def _calibration(result: Result) -> Section:
 def _steadiness(found: Result) -> Section:
     shares = ("grade_changed", "referral_lost", "referral_gained")
     rows = [
-        [name.capitalize(), *(f"{moves[key]:.1%}" for key in shares), f"{moves['risk_moved']:.3f}"]
+        [
+            name.capitalize(),
+            *("none" if moves[key] is None else f"{moves[key]:.1%}" for key in shares),
+            f"{moves['risk_moved']:.3f}",
+        ]
         for name, moves in (*found["shots"].items(), ("mean", found["mean"]))
     ]
     heads = ["", "Grade changed", "Referral lost", "Referral gained", "Mean move of p_referable"]
     note = (
         f"Each of {found['images']:,} images was changed as another camera might, and graded "
-        "again. Less is steadier. A steady model can still be wrong."
+        f"again. Lost is a share of the {found['referred']:,} that were referred, and gained of "
+        "the others. Less is steadier. A steady model can still be wrong."
     )
     return Section("Steadiness", [Grid(heads, rows)], [note])

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from drjax.config import base_config, flatten
 from drjax.report import figures, study_tables
 from drjax.report.page import write_page
 from drjax.report.paper import TEST
@@ -44,7 +45,11 @@ def write_study_page(
 ) -> None:
     """`linked` says that the page lies in the study's folder, so it can link to the runs' pages."""
     variants = study["variants"]
-    configs = {name: settings(runs[0]["config"], shareable) for name, runs in variants.items()}
+    defaults = flatten(base_config().to_dict())  # in effect, of a key that is newer than a run
+    configs = {
+        name: settings(defaults | flatten(runs[0]["config"]), shareable)
+        for name, runs in variants.items()
+    }
     first = next(iter(configs.values()))
     write_page(
         path,

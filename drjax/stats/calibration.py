@@ -6,12 +6,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import optimize, special
 
-from drjax.grades import NUM_GRADES, REFERABLE_GRADE
+from drjax.grades import NUM_RANKS, REFERABLE_GRADE
 
 Ranks = Float[np.ndarray, "n 4"]  # P(grade > k)
 Truths = Float[np.ndarray, "n 4"]  # whether grade > k, as 1 or 0; NaN where unknown
 
-NUM_RANKS = NUM_GRADES - 1
 REFERRAL_RANK = REFERABLE_GRADE - 1
 _SUREST = 1e-7  # float32 cannot tell a probability nearer to 1 than this from 1
 _FLATTEST = 0.02  # a slope stays positive, so that calibrating never reorders two photographs

@@ -41,7 +41,8 @@ def threshold_for(
     for_sensitivity = target.figure == "sensitivity"
     worst_first = np.argsort(scores if for_sensitivity else -scores, kind="stable")
     shares = 1 / counts[patient[worst_first]]
-    errors = np.cumsum(shares) - shares  # if everything before this score is given up
+    # If everything before a score is given up: the worse of the shares of patients and of scores.
+    errors = np.maximum(np.cumsum(shares) - shares, np.arange(len(scores)) / counts.mean())
     by_luck = special.betainc(len(counts) - errors, errors + 1, target.value)
     given_up = np.count_nonzero(by_luck[1:] <= 1 - target.confidence)
     last_kept = float(scores[worst_first[given_up]])

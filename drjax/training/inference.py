@@ -24,6 +24,10 @@ class Inferred(NamedTuple):
     gate: Float[Array | np.ndarray, " n"] | None  # the mean share taken from the first branch
     features: Float[Array | np.ndarray, "n features"] | None  # what the head saw, if asked for
 
+    @property
+    def p_referable(self) -> Float[np.ndarray, " n"]:
+        return np.sort(self.ranks, axis=1)[:, -REFERABLE_GRADE]
+
 
 def infer(
     architecture: Architecture, compute: Compute, variables: Variables, views: Views
@@ -61,7 +65,7 @@ def infer_all(
 
 
 def calibrated(inferred: Inferred, calibration: Calibration | None) -> Inferred:
-    if calibration is None:
+    if calibration is None or calibration == Calibration():
         return inferred
     ranks = calibrate_ranks(calibration, np.asarray(inferred.ranks))
     moved = calibration != Calibration(threshold=calibration.threshold)

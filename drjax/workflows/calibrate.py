@@ -8,13 +8,13 @@ import numpy as np
 
 from drjax.data.examples import LabelledSet
 from drjax.data.predictions import Predictions, of_examples, with_examples, write_predictions
-from drjax.data.units import IMAGE, by_unit, check_unit
+from drjax.data.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
 from drjax.errors import UserError
 from drjax.files import filled_whole, write_json
 from drjax.report.review_text import counted
 from drjax.training.inference import Inferred, with_ranks
 from drjax.workflows.calibrated_model import cases_of, top_of, with_top
-from drjax.workflows.labelled_sample import TRAINED_ON, open_sample
+from drjax.workflows.labelled_sample import open_sample
 from drjax.workflows.loaded_model import Model
 from drjax.workflows.outputs import as_predictions
 from drjax.workflows.recalibration import (
@@ -76,10 +76,11 @@ def _usable(labelled: LabelledSet, saved: SavedModel, unit: str) -> tuple[Images
     sample = open_sample(labelled, saved)
     reasons = [f"{status} files" for status in sample.images.statuses]
     for row in sample.readable:
-        # It is too sure of these, so they would set a threshold that fails on new patients.
-        leak = sample.images.leaks[row]
-        trained = leak == TRAINED_ON or leak.endswith("in training")
-        reasons[row] = "images of patients that the model trained on" if trained else ""
+        reasons[row] = ""
+    # It is too sure of these, so they would set a threshold that fails on new patients.
+    patients = patient_numbers(of_examples(labelled.examples))
+    for row in np.flatnonzero(any_in(patients, sample.seen["trained_on"])[patients]).tolist():
+        reasons[row] = "images of patients that the model trained on"
     units = by_unit(of_examples([*labelled.examples, *labelled.unreferenced]), unit)
     for row in np.flatnonzero(~units.table.referenced[units.of_row[: len(reasons)]]).tolist():
         reasons[row] = reasons[row] or "images whose fellow eye has no reference"

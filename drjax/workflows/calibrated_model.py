@@ -7,7 +7,7 @@ import numpy as np
 from drjax.data.examples import fingerprint
 from drjax.data.leaks import find_copies, tied_groups
 from drjax.data.predictions import of_examples
-from drjax.data.units import IMAGE, by_unit
+from drjax.data.units import IMAGE, any_in, by_unit, eye_numbers
 from drjax.fundus.quality import OK
 from drjax.stats.calibration import Calibration, truths_of
 from drjax.workflows.recalibration import HEAD, Cases, Plan, Top
@@ -25,12 +25,15 @@ def cases_of(images: Images, unit: str = IMAGE) -> Cases:
     patients = np.empty(len(images), int)
     for number, group in enumerate(tied_groups(images.examples, find_copies(images.crops))):
         patients[group] = number
+    table, graded = of_examples(images.examples), np.array(images.statuses) == OK
+    eyes = np.arange(len(images)) if unit == IMAGE else eye_numbers(table)
     return Cases(
         features=np.empty((len(images), 0)),
         truths=truths_of(images.labels, np.array([e.diseased for e in images.examples], bool)),
         patients=patients,
-        units=by_unit(of_examples(images.examples), unit).of_row,
-        graded=np.array([status == OK for status in images.statuses], bool),
+        units=by_unit(table, unit).of_row,
+        graded=graded,
+        blind=~any_in(eyes, graded)[eyes],
     )
 
 

@@ -6,7 +6,6 @@ from drjax.data.predictions import NO_GRADE, Predictions, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.fundus.quality import OK
-from drjax.grades import REFERABLE_GRADE
 from drjax.training.inference import Inferred
 
 
@@ -20,6 +19,6 @@ def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) ->
         status=status,
         grade=np.where(graded, inferred.grade, NO_GRADE),
         referable=np.asarray(inferred.referable) | ~graded,
-        p_referable=np.where(graded, np.sort(inferred.ranks, axis=1)[:, -REFERABLE_GRADE], np.nan),
+        p_referable=np.where(graded, inferred.p_referable, np.nan),
         p_grade=np.where(graded[:, None], inferred.p_grade, np.nan),
     )

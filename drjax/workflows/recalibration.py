@@ -23,10 +23,12 @@ from drjax.stats.calibration import (
     fit_calibration,
     rank_losses,
 )
+from drjax.stats.screening import TARGET_SENSITIVITY
 from drjax.stats.thresholds import Target, threshold_for
 from drjax.training.head_refit import Features, head_ranks, refit_head
 
 UNCHANGED, BOUNDARIES, HEAD = CHANGES = ("unchanged", "boundaries", "head")  # the smallest first
+CONFIDENCE = 0.95
 FOLDS = 5
 FEWEST_PATIENTS = 2 * FOLDS  # on each side of referral
 
@@ -41,6 +43,7 @@ class Cases(NamedTuple):
     patients: Int[np.ndarray, " n"]  # copies of one photograph count as one patient
     units: Int[np.ndarray, " n"]  # what is referred as one: an image, an eye or a patient
     graded: Bool[np.ndarray, " n"]  # false where the quality check refuses it
+    blind: Bool[np.ndarray, " n"]  # refused, with no graded photograph of that eye in its unit
 
     def select(self, rows: Rows) -> "Cases":
         return Cases(*(column[rows] for column in self))
@@ -68,6 +71,12 @@ class Plan:
     target: Target | None  # without one, the threshold is one half
     highest_threshold: float = 1.0
     changes: Sequence[str] = CHANGES
+
+
+def default_plan(calibration: Calibration | None, confidence: float = CONFIDENCE) -> Plan:
+    """Nobody has asked to trade sensitivity away, so the threshold can only fall."""
+    own = (calibration or Calibration()).threshold
+    return Plan(Target("sensitivity", TARGET_SENSITIVITY, confidence), min(own, 0.5))
 
 
 def recalibrate(top: Top, cases: Cases, plan: Plan) -> tuple[Top, str]:
@@ -129,7 +138,7 @@ def settle(candidates: Mapping[str, Candidate], cases: Cases, plan: Plan) -> tup
     if plan.target is not None:
         counted = _counted(cases, candidates[chosen].risks, plan.target.figure)
         threshold = threshold_for(plan.target, *counted)
-        if threshold > 1:
+        if threshold > candidates[chosen].risks[cases.graded].max():
             raise UserError(
                 f"No threshold gives a specificity of {plan.target.value:.1%}: too many eyes that "
                 "need no referral are refused by the quality check, or get the highest risk. "
@@ -166,14 +175,14 @@ def _counted(
 ) -> tuple[Float[np.ndarray, " units"], Int[np.ndarray, " units"]]:
     """The risk and the patient of each unit that the figure counts.
 
-    A refusal is a referral. It counts against specificity, and never for sensitivity.
+    A blind eye is a referral. It counts against specificity, and never for sensitivity.
     """
     _, first_rows, units = np.unique(cases.units, return_index=True, return_inverse=True)
     for_sensitivity = figure == "sensitivity"
     worst = np.full(len(first_rows), -np.inf)
-    np.maximum.at(
-        worst, units, np.where(cases.graded, risks, -np.inf if for_sensitivity else np.inf)
-    )
+    np.maximum.at(worst, units[cases.graded], risks[cases.graded])
+    if not for_sensitivity:
+        worst[units[cases.blind]] = np.inf
     diseased = np.bincount(units, cases.truths[:, REFERRAL_RANK]) > 0
     counted = (diseased & np.isfinite(worst)) if for_sensitivity else ~diseased
     return worst[counted], cases.patients[first_rows][counted]

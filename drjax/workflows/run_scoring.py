@@ -32,22 +32,22 @@ Infer = Callable[[Crops | Sequence[Crop]], Inferred]
 Scored = tuple[Evaluated, dict[str, Any]]  # with the figures that only a model can give
 
 
-def sets_to_score(config: ConfigDict, images: Images) -> dict[str, Images]:
+def sets_to_score(folder: Path, config: ConfigDict, images: Images) -> dict[str, Images]:
+    """A test set that has been scored stays on record."""
+    scored = _scored(folder)
     return {
         name: members
         for name, members in images.held_out().items()
-        if config.runtime.score_test or members.splits[0] != TEST
+        if config.runtime.score_test or members.splits[0] != TEST or name in scored
     }
 
 
 def is_scored(folder: Path, config: ConfigDict, images: Images) -> bool:
     """Whether metrics.json holds all that the config asks for."""
-    if not (folder / "metrics.json").exists():
-        return False
-    scored = read_json(folder / "metrics.json")["sets"]
+    scored = _scored(folder)
     return all(
         name in scored and ("steadiness" in scored[name] or not _steadiness_images(config, members))
-        for name, members in sets_to_score(config, images).items()
+        for name, members in sets_to_score(folder, config, images).items()
     )
 
 
@@ -59,7 +59,7 @@ def check_calibration_sample(config: ConfigDict, sample: Images) -> None:
 def calibrate_run(
     config: ConfigDict, model: SavedModel, sample: Images, inferred: Inferred
 ) -> SavedModel:
-    plan = Plan(target_of(config), changes=(UNCHANGED, BOUNDARIES))
+    plan = Plan(target_of(config), highest_threshold=0.5, changes=(UNCHANGED, BOUNDARIES))
     cases = cases_of(sample)._replace(features=np.asarray(inferred.features))
     top, change = recalibrate(top_of(model), cases, plan)
     return with_top(model, top, change, plan, sample)
@@ -78,13 +78,19 @@ def save_scores(
 ) -> dict[str, Any]:
     evaluated = {name: scored[0] for name, scored in sets.items()}
     metrics = model.origin | save_results(folder, evaluated, config.replicates)
+    earlier = _scored(folder)
     for name, (_, more) in sets.items():
-        metrics["sets"][name] |= more
+        metrics["sets"][name] = earlier.get(name, {}) | metrics["sets"][name] | more
     unnamed = (example.dataset for example in images.examples if not example.patient)
     metrics["without_patient"] = dict(collections.Counter(unnamed))
     write_json(folder / "metrics.json", metrics)  # it marks the run as finished
     write_report(folder)
     return metrics
+
+
+def _scored(folder: Path) -> dict[str, Any]:
+    path = folder / "metrics.json"
+    return read_json(path)["sets"] if path.exists() else {}
 
 
 def _steadiness_images(config: ConfigDict, images: Images) -> int:

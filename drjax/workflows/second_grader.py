@@ -28,11 +28,17 @@ class Grader(NamedTuple):
 def read_grader(path: Path, columns: Mapping[str, str]) -> Grader:
     """`columns` are the first table's, and `against_grade` names this one's grades."""
     if own := columns.get("against_grade"):
-        columns = {**columns, "grade": own}
+        columns = {role: "" if header == own else header for role, header in columns.items()}
+        columns |= {"grade": own}
     try:
         predictions = read_predictions(path, columns, named_for_another=True)
     except UserError as error:
         raise UserError(str(error).replace("--grade_column", "--against_grade_column")) from None
+    if not predictions.graded.any() and (word := str(predictions.status[0])) != "no grade":
+        raise UserError(
+            f"{path} has no graded row: a status such as {word[:40]!r} counts as a refusal. "
+            "If its status column means something else, rename it."
+        )
     if own and own.strip() and (predictions.grade == NO_GRADE).all():
         raise UserError(f"{path} has no grades under {own!r}. Check --against_grade_column.")
     return Grader(path, predictions)

@@ -10,7 +10,6 @@ import numpy as np
 from drjax.data.crops import Crops
 from drjax.fundus import changes
 from drjax.fundus.field import Crop
-from drjax.grades import REFERABLE_GRADE
 from drjax.training.inference import Inferred
 
 # None of these should change a grader's mind. They are fixed, so that models can be compared.
@@ -34,16 +33,23 @@ def measure_steadiness(
     source: Any = grain.MapDataset.source(chosen)
     original = infer(source)
     shots = {name: _moves(original, infer(source.map(shot))) for name, shot in SHOTS.items()}
-    means = {key: np.mean([shot[key] for shot in shots.values()]).item() for key in shots["softer"]}
-    return {"images": len(chosen), "shots": shots, "mean": means}
-
-
-def _moves(original: Inferred, changed: Inferred) -> dict[str, float]:
-    before, after = (np.sort(x.ranks, axis=1)[:, -REFERABLE_GRADE] for x in (original, changed))
-    moves = {
-        "grade_changed": original.grade != changed.grade,
-        "referral_lost": original.referable & ~changed.referable,
-        "referral_gained": ~original.referable & changed.referable,
-        "risk_moved": abs(after - before),
+    every = {key: np.concatenate([shot[key] for shot in shots.values()]) for key in shots["softer"]}
+    return {
+        "images": len(chosen),
+        "referred": int(original.referable.sum()),
+        "shots": {name: _means(moves) for name, moves in shots.items()},
+        "mean": _means(every),
     }
-    return {name: float(np.mean(values)) for name, values in moves.items()}
+
+
+def _moves(original: Inferred, changed: Inferred) -> dict[str, Any]:
+    return {
+        "grade_changed": original.grade != changed.grade,
+        "referral_lost": ~changed.referable[original.referable],
+        "referral_gained": changed.referable[~original.referable],
+        "risk_moved": abs(changed.p_referable - original.p_referable),
+    }
+
+
+def _means(moves: dict[str, np.ndarray]) -> dict[str, float | None]:
+    return {name: float(values.mean()) if len(values) else None for name, values in moves.items()}

@@ -9,7 +9,9 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from drjax.config import load_config
+from drjax.data.examples import TEST
 from drjax.errors import UserError
+from drjax.files import read_json
 from drjax.workflows.run_config import check_config
 from drjax.workflows.run_folder import check_same_run
 
@@ -45,9 +47,18 @@ class Cell:
             check_same_run(self.folder, config, self.seed)
         except UserError as error:
             return str(error)
-        if (self.folder / "metrics.json").exists():
+        if (self.folder / "metrics.json").exists() and not self._owes_a_test(config):
             return FINISHED
         return STARTED if (self.folder / "config.json").exists() else NEW
+
+    def _owes_a_test(self, config: ConfigDict) -> bool:
+        if not (config.runtime.score_test and config.data.test):
+            return False
+        try:
+            scored = read_json(self.folder / "metrics.json")["sets"]
+        except (OSError, ValueError, KeyError):
+            return False  # the study's tables name the damage
+        return not any(name.endswith(f"_{TEST}") for name in scored)
 
 
 def plan_study(

@@ -135,7 +135,9 @@ class _Run:
             )
         check_training_labels(self.training.labels)  # the split may have taken the last of a kind
         self.calibrating = self.validation.select(
-            row for row, e in enumerate(self.validation.examples) if e.dataset in calibrating
+            row
+            for row, example in enumerate(self.validation.examples)
+            if example.dataset in calibrating and not self.validation.leaks[row]
         )
         if calibrating:
             check_calibration_sample(config, self.calibrating)
@@ -210,7 +212,7 @@ class _Run:
         def infer(crops: Crops | Sequence[Crop]) -> Inferred:
             return calibrated(self._infer(self.inference, on_devices, crops), model.calibration)
 
-        sets = sets_to_score(config, self.images)
+        sets = sets_to_score(self.folder, config, self.images)
         scored = {name: score_set(config, model, infer, images) for name, images in sets.items()}
         return save_scores(self.folder, config, model, self.images, scored) if _writes() else None
 

@@ -12,9 +12,9 @@ from drjax import load_model
 from drjax.cli.main import main
 from drjax.data.sets import open_set
 from drjax.files import read_json
-from drjax.workflows.calibrated_model import top_of, with_top
+from drjax.workflows.calibrated_model import cases_of, top_of, with_top
 from drjax.workflows.labelled_sample import open_sample
-from drjax.workflows.recalibration import Plan
+from drjax.workflows.recalibration import Plan, fit_candidates
 from drjax.workflows.saved_model import read_model, write_model
 from drjax.workflows.steadiness import SHOTS
 
@@ -133,10 +133,19 @@ def test_a_model_whose_chances_are_true_is_told_so_and_keeps_its_answers(clinic,
     assert after.referable[before.referable].all()
 
 
-def test_a_refitted_head_never_calibrates_on_its_own_sample_again(clinic, tmp_path):
-    saved = read_model(MODEL)
-    sample = open_sample(open_set(str(clinic / "sample.csv"), clinic), saved).read
-    write_model(tmp_path / "head", with_top(saved, top_of(saved), "head", Plan(None), sample))
+def test_a_refitted_head_is_saved_whole_and_never_calibrates_on_its_sample_again(clinic, tmp_path):
+    model = load_model(clinic / "shifted", batch_size=4)
+    sample = open_sample(open_set(str(clinic / "sample.csv"), clinic), model.saved).read
+    cases = cases_of(sample)._replace(
+        features=model.infer_crops(sample.crops, features=True).features
+    )
+    top = fit_candidates(top_of(model.saved), cases, Plan(None))["head"].top
+    write_model(tmp_path / "head", with_top(model.saved, top, "head", Plan(None), sample))
+    risks = load_model(tmp_path / "head", batch_size=4).infer_crops(sample.crops).p_referable
+    np.testing.assert_allclose(risks, top.ranks(cases.features)[:, 1], atol=1e-4)
+    old_head = top._replace(params=top_of(model.saved).params)
+    assert np.abs(risks - old_head.ranks(cases.features)[:, 1]).max() > 0.01
+
     status, said = calibrate(clinic, tmp_path / "again", model=tmp_path / "head")
     assert status == 1 and "No image of sample can be used" in said
     assert "that the model trained on: 71" in said

@@ -223,3 +223,19 @@ def test_a_prevalence_is_a_share(score, share, capsys):
     with pytest.raises(SystemExit):
         score(PAIR, f"--prevalence={share}")
     assert "Write 0.05 or 5%" in capsys.readouterr().err
+
+
+def test_two_eyes_photographed_minutes_apart_are_one_visit(score):
+    rows = "patient,exam_date,label,grade\nA,2024-03-01 10:02,2,2\nA,2024-03-01T10:04:30,0,0\n"
+    assert counts(score(rows + "A,2025-03-01 9:00,0,0\n", "--unit=patient")) == (1, 0, 0, 1)
+
+
+def test_a_second_graders_own_kind_of_status_is_not_taken_for_refusals(score):
+    ours, theirs = "image,label,grade\na,0,0\nb,2,2\n", "image,grade,status\na,0,Final\nb,2,Final\n"
+    assert "a status such as 'Final'" in score(ours, against=theirs, status=1)
+
+
+def test_two_graders_may_have_filled_in_one_template(score):
+    ours, theirs = "image,Befund,grade\na,0,0\nb,2,2\n", "image,Befund\na,0\nb,1\n"
+    result = score(ours, "--label_column=Befund", "--against_grade_column=Befund", against=theirs)
+    assert result["against"]["all"]["found_only_by"] == {"first": 1, "second": 0}

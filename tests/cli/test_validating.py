@@ -154,6 +154,13 @@ def test_predict_writes_a_row_for_each_visit(predict, tmp_path, capsys):
         assert words in said
 
 
+def test_a_refused_eye_does_not_hide_the_other_eyes_disease(predict, tmp_path):
+    assert predict("--patient_output=people.csv", roster="image,patient\np0/left,A\np1/left,A") == 0
+    row = read_rows(tmp_path / "people.csv")[0]
+    assert (row["patient"], row["status"], row["grade"]) == ("A", "too_dark", "4")
+    assert float(row["p_referable"]) > 0.5
+
+
 @pytest.mark.parametrize(
     ("output", "roster", "message"),
     [

@@ -305,3 +305,15 @@ def test_eyes_visits_and_other_columns_leave_a_runs_fingerprint_alone(tmp_path):
     text = "image,label,patient,eye,visit,camera\na,1,p,OS,2,Canon\n"
     released = hashlib.sha256(b'["clinic", "a.jpg", 1, "p", "", "content"]').hexdigest()
     assert fingerprint(open_table(tmp_path, text, "a.jpg").examples, ["content"]) == released
+
+
+def test_a_column_of_any_disease_does_not_pass_for_grades_beside_one_of_referrals(tmp_path):
+    with pytest.raises(UserError, match="nobody would be referable"):
+        open_table(tmp_path, "image,DR,referable\na,1,1\nb,0,0\n", "a.jpg")
+
+
+def test_two_visit_columns_do_not_keep_a_table_from_opening(tmp_path):
+    (example,) = open_table(
+        tmp_path, "image,label,Visit,Visit #\na,1,baseline,1\n", "a.jpg"
+    ).examples
+    assert example.visit == "baseline"

@@ -98,3 +98,11 @@ def test_the_threshold_meets_its_target_as_often_as_it_says(figure, correlation,
     reached = truth([threshold_for(target, scores, patients) for scores in samples])
     assert np.mean(reached >= target.value) >= target.confidence
     assert np.median(reached) < 0.97  # and not by referring everyone, or no one
+
+
+def test_a_few_patients_with_many_hard_images_are_not_given_up():
+    patients = np.repeat(np.arange(100), [4] * 10 + [1] * 90)
+    scores = np.arange(130) / 130
+    assert (
+        np.mean(scores >= threshold_for(Target("sensitivity", 0.8, 0.95), scores, patients)) > 0.85
+    )

@@ -26,6 +26,17 @@ def test_format_1_still_gives_its_recorded_outputs(model):
     np.testing.assert_allclose(rows.p_grade, recorded, atol=0.02)  # OpenCV's builds round apart
 
 
+def test_format_2_gives_its_recorded_outputs_and_refers_by_its_own_threshold():
+    folder = MODEL.with_name("model_format2")  # the same weights, with flips and a calibration
+    rows = load_model(folder, batch_size=4).predict(MODEL / "photographs")
+    expected = read_rows(folder / "expected.csv")
+    assert rows.grade.tolist() == [int(row["grade"]) for row in expected]
+    recorded = [[float(row[f"p_grade{grade}"]) for grade in range(5)] for row in expected]
+    np.testing.assert_allclose(rows.p_grade, recorded, atol=0.02)
+    assert rows.referable.tolist() == [row["referable"] == "1" for row in expected]
+    assert (rows.referable & (rows.grade < 2)).any() and not rows.referable.all()
+
+
 def test_a_runs_test_images_get_its_saved_grades(tiny_run):
     name = "synthetic_other_site"
     saved = read_rows(tiny_run / "predictions" / f"{name}_test.csv")

@@ -26,7 +26,12 @@ def site(patients, seed=0):
     features = SCALE * np.column_stack([severity, rng.normal(0, 3, len(labels))])
     rows = np.arange(len(labels))
     return Cases(
-        features.astype(np.float32), truths_of(labels, labels >= 2), rows // 2, rows, rows >= 0
+        features.astype(np.float32),
+        truths_of(labels, labels >= 2),
+        rows // 2,
+        rows,
+        rows >= 0,
+        rows < 0,
     )
 
 
@@ -96,12 +101,30 @@ def test_a_patients_worst_eye_sets_the_threshold_for_patients():
 
 def test_refusals_count_against_specificity_and_never_for_sensitivity():
     cases = site(200)
-    refusing = cases._replace(graded=cases.patients % 5 > 0)
+    refusing = cases._replace(graded=cases.patients % 5 > 0, blind=cases.patients % 5 == 0)
     with pytest.raises(UserError, match="No threshold gives a specificity of 90"):
         recalibrate(model(), refusing, Plan(Target("specificity", 0.9, 0.9), changes=()))
     kept = refusing.select(refusing.graded)
     tops = [recalibrate(model(), c, Plan(TARGET, changes=()))[0] for c in (refusing, kept)]
     assert tops[0].calibration == tops[1].calibration
+
+
+def test_a_refused_image_beside_a_graded_one_of_its_eye_costs_no_specificity():
+    cases, plan = site(200), Plan(Target("specificity", 0.9, 0.9), changes=())
+    retaken = cases._replace(units=cases.patients, graded=cases.units % 2 == 0)
+    tops = [recalibrate(model(), c, plan)[0] for c in (retaken, retaken.select(retaken.graded))]
+    assert tops[0].calibration == tops[1].calibration
+
+
+def test_a_threshold_that_nothing_reaches_is_refused():
+    with pytest.raises(UserError, match="No threshold"):
+        recalibrate(model(100), site(200), Plan(Target("specificity", 0.9, 0.9), changes=()))
+
+
+def test_by_default_a_threshold_is_never_raised():
+    tuned = model()._replace(calibration=Calibration(threshold=0.05))
+    top, _ = recalibrate(tuned, site(200), recalibration.default_plan(tuned.calibration))
+    assert top.calibration.threshold == 0.05
 
 
 def test_the_number_of_patients_that_a_refusal_names_is_enough():

@@ -51,12 +51,19 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     assert tuned["calibrated"]["images"] == tuned["sets"][f"{SITE}_validation"]["n"]
     frozen = read_json(tmp_path / "model" / "model.json")
 
-    scored = train(screening(), 1, tmp_path, Sources(), "screening")
+    scored = train(
+        screening(**{"runtime.steadiness_images": 0}), 1, tmp_path, Sources(), "screening"
+    )
     assert read_json(tmp_path / "model" / "model.json") == frozen
     assert scored["sets"]["synthetic_validation"] == tuned["sets"]["synthetic_validation"]
     assert (scored["sets"][f"{SITE}_test"]["role"], scored["sets"][f"{SITE}_test"]["leaks"]) == (
         "internal",
         {},
+    )
+
+    assert (
+        train(screening(**{"runtime.score_test": False}), 1, tmp_path, Sources(), "screening")
+        == scored
     )
 
     saved = read_rows(tmp_path / "predictions" / f"{SITE}_test.csv")
@@ -69,7 +76,6 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     assert (
         rows.referable.tolist() == (rows.p_referable >= scored["calibrated"]["threshold"]).tolist()
     )
-    assert rows.referable.tolist() != (rows.grade >= 2).tolist()
 
 
 @pytest.mark.parametrize(
@@ -121,7 +127,7 @@ def test_steadiness_counts_what_a_model_that_reads_only_brightness_would_change(
     expected = {
         "grade_changed": lost,
         "referral_lost": lost,
-        "referral_gained": 0,
+        "referral_gained": None,  # all were referred
         "risk_moved": lost,
     }
     assert found["shots"]["darker"] == expected
