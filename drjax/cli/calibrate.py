@@ -48,7 +48,8 @@ def run(flags: argparse.Namespace) -> None:
     plan = _plan(flags, model.saved.calibration)
     with explain_out_of_memory(flags.batch_size, "--batch_size"):
         record = calibrate(model, set_of(flags), folder, plan, flags.unit)
-    print(f"{calibration_summary(record)}\n\nUse the new model with --model={folder}")
+    print(calibration_summary(record))
+    print(f"\nThe new model is {folder}. Evaluate it on other patients.")
 
 
 def _plan(flags: argparse.Namespace, calibration: Calibration | None) -> Plan:

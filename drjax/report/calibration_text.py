@@ -1,6 +1,6 @@
 """What `calibrate` says in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from drjax.report.review_text import counted, model_notices
@@ -20,13 +20,14 @@ def calibration_summary(record: Mapping[str, Any]) -> str:
     found = [f"The sample has {how['images']:,} images of {record['patients']:,} patients."]
     if left_out := counted(record["left_out"]):
         found.append(f"Left out ({left_out}).")
-    found += [_CHANGES[how["change"]], _threshold(how)]
-    notes = ["Each patient's answer after is from a fit and a threshold made on other patients."]
-    before, after = (record[when]["sensitivity"]["value"] for when in ("before", "after"))
-    if after < before:
-        notes.append(
-            f"The new model misses more: sensitivity goes from {before:.3f} to {after:.3f}."
+    refitted = _CHANGES[how["change"]]
+    if how["change"] != "unchanged" and not record["graded"]:
+        refitted = (
+            "The chance of referable disease was refitted. The sample says only yes or no, so the "
+            "grades on each side of referral keep the model's proportions, and were not checked."
         )
+    found += [refitted, _threshold(how), *_costs(record)]
+    notes = ["Each patient's answer after is from a fit and a threshold made on other patients."]
     if record["tuned_on"]:
         notes.append(
             f"The model was already tuned on the patients of {record['tuned_on']:,} of these "
@@ -39,6 +40,16 @@ def calibration_summary(record: Mapping[str, Any]) -> str:
         )
     table = results_table({"before": record["before"], "after": record["after"]})
     return f"{wrapped(found)}\n\n{table}\n{wrapped([*notes, *model_notices(record['model'])])}"
+
+
+def _costs(record: Mapping[str, Any]) -> Iterator[str]:
+    for figure, cost in (
+        ("sensitivity", "misses more"),
+        ("specificity", "raises more false alarms"),
+    ):
+        before, after = (record[when][figure]["value"] for when in ("before", "after"))
+        if after < before:
+            yield f"THE COST: it {cost}. Its {figure} goes from {before:.3f} to {after:.3f}."
 
 
 def _threshold(how: Mapping[str, Any]) -> str:

@@ -54,8 +54,7 @@ def incomplete_notes(counts: Mapping[str, int], noun: str) -> list[str]:
         "without_eye": "Images that name no eye, each taken as an eye of its own",
         "without_visit": "Images that name no visit, taken as one more visit of their patient",
         "one_eye": f"{noun.capitalize()}s with one eye in the table, judged on that eye",
-        "partly_referenced": f"{noun.capitalize()}s scored though an image has no reference, "
-        "whose grade cannot make up for a miss",
+        "partly_referenced": f"{noun.capitalize()}s scored with an unlabelled or ungradable image",
     }
     return [f"{notes[name]}: {count:,}." for name, count in counts.items() if count]
 
@@ -116,9 +115,9 @@ def _against(result: Result) -> Section:
         ]
         rows.append(["Found by it alone", *(f"{n:,}" for n in part["found_only_by"].values()), ""])
         head = f"{title}: {part['n']:,}"
-        grids.append(Grid([head, "This grader", "Second grader", "Difference"], rows))
+        grids.append(Grid([head, "This table", "--against", "Difference"], rows))
     note = (
-        f"Differences are this grader minus the second, paired on the same {noun}s. Among all, "
+        f"Differences are this table minus the other, paired on the same {noun}s. Among all, "
         "a refusal is a referral. An interval that holds 0 does not show that the two are equal."
     )
     return Section("Against the second grader", grids, [note])
@@ -175,7 +174,8 @@ def _at_prevalence(result: Result) -> Section:
     refusals = "leave refusals out" if result["unit"] == "image" else "count refusals as referrals"
     note = (
         f"These take the sensitivity and specificity above, which {refusals}, to hold where "
-        f"this share of {unit_name(result)}s has referable disease."
+        f"this share of {unit_name(result)}s has referable disease. Referring nobody would have a "
+        f"negative predictive value of {1 - values['prevalence']:.3f}."
     )
     return Section(
         f"At a prevalence of {100 * values['prevalence']:.4g}%",
@@ -192,8 +192,8 @@ def _calibration(result: Result) -> Section:
         ["Brier score", figures["brier"], "0"],
     ]
     notes = [
-        "A slope under 1 means that the chances are too extreme. An intercept over 0, with the "
-        "slope held at 1, means that they are too low."
+        "A slope under 1 means that the chances are too extreme, and over 1 too timid. An "
+        "intercept over 0, with the slope held at 1, means that they are too low."
     ]
     if figures["slope"]["value"] is None:
         notes.append("The slope is undefined: a class is absent, or the two do not overlap.")
@@ -207,7 +207,7 @@ def _steadiness(found: Result) -> Section:
     rows = [
         [
             name.capitalize(),
-            *("none" if moves[key] is None else f"{moves[key]:.1%}" for key in shares),
+            *("no images" if moves[key] is None else f"{moves[key]:.1%}" for key in shares),
             f"{moves['risk_moved']:.3f}",
         ]
         for name, moves in (*found["shots"].items(), ("mean", found["mean"]))

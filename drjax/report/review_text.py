@@ -17,7 +17,7 @@ from drjax.report.text import wrapped
 REASONS = {
     "missing": "No such file",
     "unreadable": "Cannot be read",
-    "truncated": "The file is cut short",
+    "truncated": "The file ends early: copy it again",
     "too_large": "Too large to read",
     "too_small": "A thumbnail",
     "multiple_frames": "Holds several frames",
@@ -31,7 +31,10 @@ REASONS = {
 
 
 def model_notices(origin: Mapping[str, Any]) -> list[str]:
-    notices = ["For research only. These grades are no diagnosis."]
+    notices = [
+        "For research only. These grades are no diagnosis.",
+        "Maculopathy and other diseases are not looked for.",
+    ]
     if origin["synthetic"]:
         notices.append(
             "This model was trained on SYNTHETIC images. Its grades say nothing about real eyes."
@@ -89,5 +92,5 @@ def evaluation_summary(metrics: Mapping[str, Any]) -> str:
     ]
     if figures["role"] == "tuning" and "calibrated" in metrics:
         lines.append("These counts include its calibration sample. Evaluate on other patients.")
-    head = f"{run_summary(metrics)}\n{wrapped(lines)}"
+    head = f"{wrapped(lines)}\n\n{run_summary(metrics)}"
     return "\n\n".join([head, programme_tables(figures), wrapped(model_notices(metrics))])

@@ -28,7 +28,8 @@ def run_summary(metrics: Mapping[str, Any]) -> str:
         notes.append(caveat)
     if metrics["synthetic"]:
         notes.append("SYNTHETIC figures: generated images say nothing about real eyes.")
-    title = f"{metrics['name']}, seed {metrics['seed']}, epoch {metrics['epoch']}\n"
+    title = f"{metrics['name']}, seed {metrics['seed']}, epoch {metrics['epoch']}"
+    title += ", recalibrated\n" if "calibrated" in metrics else "\n"
     return "\n".join(filter(None, [title, results_table(columns), wrapped(notes)]))
 
 

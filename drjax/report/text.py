@@ -23,7 +23,8 @@ def results_table(sets: Mapping[str, Result]) -> str:
     """Scored sets, or gaps between them, side by side. Those that do not fit go below."""
     columns = {name: _cells(result) for name, result in sets.items()}
     nouns = dict.fromkeys(f"{unit_name(result).capitalize()}s" for result in sets.values())
-    titles = [*FIGURE_TITLES.values(), *nouns, "Resampled", "Missed referrals", "Benchmark"]
+    titles = [*FIGURE_TITLES.values(), *nouns, "Resampled", "Missed referrals"]
+    titles += ["False referrals", "Benchmark"]
     titles = [title for title in titles if any(title in cells for cells in columns.values())]
     grid = [["", *map(printable, columns)]]
     grid += [[title, *(cells.get(title, "") for cells in columns.values())] for title in titles]
@@ -65,6 +66,8 @@ def _cells(result: Result) -> dict[str, str]:
         cells[f"{unit_name(result).capitalize()}s"] = f"{result['n']:,}"
         cells["Resampled"] = counted_noun(result["units"], result["resampled"])
         cells["Missed referrals"] = f"{missed:,} of {missed + found:,}"
+        alarms, cleared = (result["referral"][k] for k in ("false_positive", "true_negative"))
+        cells["False referrals"] = f"{alarms:,} of {alarms + cleared:,}"
         cells["Benchmark"] = result["benchmark"]["verdict"]
     return cells
 
@@ -86,12 +89,13 @@ def _notes(result: Result) -> Iterator[str]:
         )
     if unlabelled := result.get("unlabelled"):
         rows = counted_noun(unlabelled, "row" if noun == "image" else noun)
-        yield f"Left out {rows} with no label{'' if noun == 'image' else ' for an eye'}."
+        lacking = "no label" if noun == "image" else "an unlabelled or ungradable eye"
+        yield f"Left out {rows} with {lacking}."
     if "n" in result and result["qwk"] is None:
         yield "Kappa is left out, as some labels or grades are only yes or no."
     if differing := result.get("own_threshold"):
         yield (
-            "Referrals are the grader's own decisions, and differ from a grade of 2 or more "
+            "Referrals follow the `referable` column, which differs from a grade of 2 or more "
             f"in {counted_noun(differing, 'image')}."
         )
     dropped = [

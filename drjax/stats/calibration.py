@@ -1,4 +1,4 @@
-"""Five numbers that move a model's grade boundaries and make its probabilities true at a site."""
+"""A few numbers that move a model's grade boundaries and make its probabilities true at a site."""
 
 from typing import NamedTuple
 
@@ -15,16 +15,21 @@ REFERRAL_RANK = REFERABLE_GRADE - 1
 _SUREST = 1e-7  # float32 cannot tell a probability nearer to 1 than this from 1
 _FLATTEST = 0.02  # a slope stays positive, so that calibrating never reorders two photographs
 # Deviations of Gaussian priors: the slope's from 1, a shift of all boundaries, each one's own.
-# They hold a fit on few labels together, and let a grade that the sample lacks follow the others.
-_PRIOR_DEVIATIONS = np.array([1.0, 5.0, *[1.5] * NUM_RANKS])
+# They hold a fit on few labels together.
+_PRIOR_DEVIATIONS = (1.0, 5.0, *[1.5] * NUM_RANKS)
 
 
 class Calibration(NamedTuple):
-    """Each rank's log-odds become `slope * log_odds + offset`."""
+    """Each rank's log-odds become `slope * log_odds + offset`.
+
+    Then `referral`'s slope and offset do the same to the odds of referable disease alone, and
+    the grades on each side of referral keep their proportions.
+    """
 
     slope: float = 1.0
     offsets: tuple[float, ...] = (0.0,) * NUM_RANKS
     threshold: float = 0.5  # refer from this probability up
+    referral: tuple[float, ...] = (1.0, 0.0)
 
 
 def truths_of(labels: Int[np.ndarray, " n"], diseased: Bool[np.ndarray, " n"]) -> Truths:
@@ -34,11 +39,24 @@ def truths_of(labels: Int[np.ndarray, " n"], diseased: Bool[np.ndarray, " n"]) -
     return truths
 
 
+def mostly_graded(truths: Truths) -> bool:
+    """Whether there are grades enough to say where the other boundaries lie."""
+    known = ~np.isnan(truths)
+    return bool(2 * known.all(axis=1).sum() >= known.any(axis=1).sum())
+
+
 def calibrate_ranks(calibration: Calibration, ranks: Ranks) -> Ranks:
     """Falling ranks. Where two would cross, the one further from referral gives way."""
     moved = special.expit(_moved_log_odds(calibration, ranks))
     below = np.maximum.accumulate(moved[:, REFERRAL_RANK::-1], axis=1)[:, :0:-1]
-    return np.hstack([below, np.minimum.accumulate(moved[:, REFERRAL_RANK:], axis=1)])
+    above = np.minimum.accumulate(moved[:, REFERRAL_RANK:], axis=1)
+    if calibration.referral != Calibration().referral:
+        slope, offset = calibration.referral
+        log_odds = _moved_log_odds(calibration, ranks)[:, [REFERRAL_RANK]]
+        risk = special.expit(slope * log_odds + offset)
+        below = 1 - (1 - risk) * np.minimum((1 - below) / special.expit(-log_odds), 1)
+        below, above = np.maximum(below, risk), risk * (above / above[:, :1])
+    return np.hstack([below, above])
 
 
 def median_grade(ranks: Ranks) -> Int[np.ndarray, " n"]:
@@ -53,23 +71,38 @@ def rank_losses(ranks: Ranks, truths: Truths) -> Float[np.ndarray, " n"]:
 
 def fit_calibration(ranks: Ranks, truths: Truths, start: Calibration) -> Calibration:
     """The most probable slope and offsets, under priors that are centred on `start`."""
-    log_odds, known = _moved_log_odds(start, ranks), ~np.isnan(truths)
-    rank = np.nonzero(known)[1]
+    log_odds = _moved_log_odds(start, ranks)
+    if mostly_graded(truths):
+        slope, shifts = _fit_line(log_odds, truths)
+        offsets = slope * np.array(start.offsets) + shifts
+        return Calibration(slope * start.slope, tuple(offsets.tolist()))
+    # A yes or no says nothing of the other boundaries. Moved along, they would invent grade 4s.
+    old_slope, old_offset = start.referral
+    column = [REFERRAL_RANK]
+    slope, shifts = _fit_line(old_slope * log_odds[:, column] + old_offset, truths[:, column])
+    referral = slope * old_slope, slope * old_offset + shifts.item()
+    return Calibration(start.slope, start.offsets, referral=referral)
+
+
+def _fit_line(
+    log_odds: Float[np.ndarray, "n k"], truths: Float[np.ndarray, "n k"]
+) -> tuple[float, Float[np.ndarray, " k"]]:
+    """A logistic regression with one slope, and an offset for each column."""
+    known, columns = ~np.isnan(truths), truths.shape[1]
     scores, targets = log_odds[known], truths[known]
-    design = np.column_stack([scores, np.ones_like(scores), np.eye(NUM_RANKS)[rank]])
+    design = np.column_stack([scores, np.ones_like(scores), np.eye(columns)[np.nonzero(known)[1]]])
+    variances = np.array(_PRIOR_DEVIATIONS[: 2 + columns]) ** 2
 
     def objective(change: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted, pull = scores + design @ change, change / _PRIOR_DEVIATIONS**2
+        fitted, pull = scores + design @ change, change / variances
         loss = np.sum(np.logaddexp(0, fitted) - targets * fitted) + change @ pull / 2
         return loss, (special.expit(fitted) - targets) @ design + pull
 
-    bounds = [(_FLATTEST - 1, None)] + [(None, None)] * (NUM_RANKS + 1)
+    bounds = [(_FLATTEST - 1, None)] + [(None, None)] * (columns + 1)
     # The priors weigh little beside many labels, so the usual tolerance stops before they count.
     unchanged, options = np.zeros(len(bounds)), {"ftol": 1e-14}
     change = optimize.minimize(objective, unchanged, jac=True, bounds=bounds, options=options).x
-    slope = 1 + float(change[0])
-    offsets = slope * np.array(start.offsets) + change[1] + change[2:]
-    return Calibration(slope * start.slope, tuple(offsets.tolist()))
+    return 1 + float(change[0]), change[1] + change[2:]
 
 
 def _log_odds(ranks: Ranks) -> Ranks:

@@ -26,7 +26,7 @@ def head_ranks(head: Head, params: Params, features: Features) -> Ranks:
 
 
 def refit_head(head: Head, params: Params, features: Features, truths: Truths) -> Params:
-    """Adam on the log loss of the ranks, which suits any head and yes-or-no labels too."""
+    """Adam on the log loss of the ranks, which suits any head."""
     steps = max(_FEWEST_STEPS, _PASSES * len(features) // _BATCH_SIZE)
     padded = _padded(features), _padded(truths.astype(np.float32))
     return jax.device_get(_refit(head, params, *padded, len(features), steps))

@@ -12,6 +12,7 @@ from drjax.data.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
 from drjax.errors import UserError
 from drjax.files import filled_whole, write_json
 from drjax.report.review_text import counted
+from drjax.stats.calibration import mostly_graded
 from drjax.training.inference import Inferred, with_ranks
 from drjax.workflows.calibrated_model import cases_of, top_of, with_top
 from drjax.workflows.labelled_sample import open_sample
@@ -59,6 +60,7 @@ def calibrate(
             "patients": len(np.unique(cases.patients)),
             "without_patient": sum(not example.patient for example in sample.examples),
             "tuned_on": sum(map(bool, sample.leaks)),
+            "graded": mostly_graded(cases.truths),
             "left_out": left_out,
             "calibration": top.calibration._asdict(),
         }
@@ -83,10 +85,10 @@ def _usable(labelled: LabelledSet, saved: SavedModel, unit: str) -> tuple[Images
         reasons[row] = "images of patients that the model trained on"
     units = by_unit(of_examples([*labelled.examples, *labelled.unreferenced]), unit)
     for row in np.flatnonzero(~units.table.referenced[units.of_row[: len(reasons)]]).tolist():
-        reasons[row] = reasons[row] or "images whose fellow eye has no reference"
+        reasons[row] = reasons[row] or "images whose fellow eye is unlabelled or ungradable"
     left_out = collections.Counter(filter(None, reasons)) + collections.Counter(
         {
-            "rows without a reference": len(labelled.unreferenced),
+            "rows unlabelled or ungradable": len(labelled.unreferenced),
             "files without a row": len(labelled.unlabelled),
             "repeated rows": len(labelled.repeated),
         }

@@ -21,6 +21,7 @@ from drjax.stats.calibration import (
     Truths,
     calibrate_ranks,
     fit_calibration,
+    mostly_graded,
     rank_losses,
 )
 from drjax.stats.screening import TARGET_SENSITIVITY
@@ -119,7 +120,7 @@ def fit_candidates(top: Top, cases: Cases, plan: Plan) -> dict[str, Candidate]:
     found = {UNCHANGED: Candidate(top, rank_losses(as_it_is, truths), as_it_is[:, REFERRAL_RANK])}
     if BOUNDARIES in plan.changes:
         found[BOUNDARIES] = candidate(top.params, raw, top.calibration)
-    if HEAD in plan.changes:
+    if HEAD in plan.changes and mostly_graded(truths):  # or nothing would check its grades
         # A head is too sure of what it was fitted to, so all after it learns from held-out ranks.
         unseen = np.empty(raw.shape)
         for fold in folds:

@@ -105,10 +105,12 @@ def _figures(
         "out_of_order": int(rises[table.graded].any(axis=1).sum()),
         "leaks": dict(sorted(collections.Counter(filter(None, leaks)).items())),
     }
-    units = by_unit(table, questions.unit).of_row
-    clean = table.select(~any_in(units, np.array(leaks) != "")[units])
-    if any(leaks) and (clean.graded & clean.referenced).any():
-        figures["leak_free"] = score_unit(clean, questions.unit, replicates)
+    units = by_unit(table, questions.unit)
+    clean = ~any_in(units.of_row, np.array(leaks) != "")
+    if any(leaks) and (clean & units.table.graded & units.table.referenced).any():
+        figures["leak_free"] = score_unit(
+            table.select(clean[units.of_row]), questions.unit, replicates
+        )
     if questions.unit != PATIENT and any(table.text("patient")):
         figures["per_patient"] = score_unit(table, PATIENT, replicates)
     return figures

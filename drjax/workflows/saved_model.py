@@ -149,8 +149,11 @@ def _assemble(
     )
 
 
-def _calibration(slope: np.ndarray, offsets: np.ndarray, threshold: np.ndarray) -> Calibration:
-    return Calibration(slope.item(), tuple(offsets.tolist()), threshold.item())
+def _calibration(**arrays: np.ndarray) -> Calibration:
+    values: dict[str, Any] = {
+        k: tuple(v.tolist()) if v.ndim else v.item() for k, v in arrays.items()
+    }
+    return Calibration(**values)
 
 
 def _by_name(tree: Any) -> dict[str, Any]:

@@ -115,6 +115,7 @@ def test_yes_or_no_labels_serve_and_a_patients_threshold_is_recorded(clinic, tmp
     record = read_json(tmp_path / "calibration.json")
     assert (record["after"]["n"], record["after"]["qwk"]) == (35, None)
     assert record["after"]["sensitivity"]["value"] > record["before"]["sensitivity"]["value"]
+    assert read_model(tmp_path).calibration.offsets == (0, 0, 0, 0) and "were not checked" in said
     assert "specificity of at least 70.0% by patient with 90.0% confidence" in said
 
 

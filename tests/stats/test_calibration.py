@@ -46,20 +46,27 @@ def test_a_second_fit_goes_on_from_the_first():
     )
 
 
-def test_with_yes_or_no_labels_the_other_boundaries_follow_the_referral_one():
+def test_yes_or_no_labels_mend_the_risk_and_keep_each_sides_proportions():
     log_odds, labels = site(20_000)
-    truths = truths_of(np.full(len(labels), -1), labels >= 2)
-    fitted = fit_calibration(expit(log_odds + 2), truths, Calibration())
-    np.testing.assert_allclose(fitted.offsets, -2, atol=0.25)
+    wrong = expit(1.5 * log_odds - 3)
+    fitted = fit_calibration(wrong, truths_of(np.full(len(labels), -1), labels >= 2), Calibration())
+    moved = calibrate_ranks(fitted, wrong)
+    np.testing.assert_allclose(moved[:, 1], expit(log_odds[:, 1]), atol=0.02)
+    unsaturated = abs(log_odds[:, 1]) < 4
+    before, after = (-np.diff(r[unsaturated], prepend=1, append=0) for r in (wrong, moved))
+    for side in (np.s_[:, :2], np.s_[:, 2:]):
+        shares = (p[side] / p[side].sum(axis=1, keepdims=True) for p in (before, after))
+        np.testing.assert_allclose(*shares, rtol=1e-6)
 
 
-@given(st.integers(0, 10**6))
-def test_ranks_fall_and_photographs_keep_their_order_of_risk(seed):
+@given(st.integers(0, 10**6), st.booleans())
+def test_ranks_fall_and_photographs_keep_their_order_of_risk(seed, graded):
     rng = np.random.default_rng(seed)
     ranks = expit(rng.normal(0, 20, (30, 4))).astype(np.float32)
     labels = rng.integers(5, size=30)  # unrelated, so the best slope may well be negative
+    truths = truths_of(labels if graded else np.full(30, -1), labels >= 2)
     start = Calibration(offsets=tuple(rng.normal(0, 5, 4)))
-    moved = calibrate_ranks(fit_calibration(ranks, truths_of(labels, labels >= 2), start), ranks)
+    moved = calibrate_ranks(fit_calibration(ranks, truths, start), ranks)
     assert (np.diff(moved, axis=1) <= 0).all() and (moved >= 0).all() and (moved <= 1).all()
     assert (np.diff(moved[np.argsort(np.sort(ranks)[:, -2]), 1]) >= 0).all()
     np.testing.assert_array_equal(median_grade(moved) >= 2, moved[:, 1] > 0.5)
