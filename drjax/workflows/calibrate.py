@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from drjax.data.examples import LabelledSet
-from drjax.data.predictions import Predictions, of_examples, with_examples, write_predictions
+from drjax.data.predictions import of_examples, write_predictions
 from drjax.data.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
 from drjax.errors import UserError
 from drjax.files import filled_whole, write_json
 from drjax.report.review_text import counted
 from drjax.stats.calibration import mostly_graded
-from drjax.training.inference import Inferred, with_ranks
+from drjax.training.inference import with_ranks
 from drjax.workflows.calibrated_model import cases_of, top_of, with_top
 from drjax.workflows.labelled_sample import open_sample
 from drjax.workflows.loaded_model import Model
-from drjax.workflows.outputs import as_predictions
 from drjax.workflows.recalibration import (
     UNCHANGED,
     Plan,
@@ -25,6 +24,7 @@ from drjax.workflows.recalibration import (
     cross_validate,
     recalibrate,
 )
+from drjax.workflows.results import labelled_predictions
 from drjax.workflows.run_data import Images
 from drjax.workflows.saved_model import SavedModel, write_model
 from drjax.workflows.score import score_unit
@@ -65,7 +65,7 @@ def calibrate(
             "calibration": top.calibration._asdict(),
         }
         for name, inferred in (("before", before), ("after", after)):
-            table = _table(sample, inferred)
+            table = labelled_predictions(sample, inferred)
             write_predictions(draft / f"{name}.csv", table)
             record[name] = score_unit(table, unit, replicates)
         write_model(draft / "model", calibrated)
@@ -97,8 +97,3 @@ def _usable(labelled: LabelledSet, saved: SavedModel, unit: str) -> tuple[Images
     if not kept:
         raise UserError(f"No image of {labelled.name} can be used. Left out ({counted(left_out)}).")
     return kept, dict(left_out)
-
-
-def _table(sample: Images, inferred: Inferred) -> Predictions:
-    names = [example.image for example in sample.examples]
-    return with_examples(as_predictions(names, sample.statuses, inferred), sample.examples)

@@ -51,8 +51,8 @@ def save_results(
     """
     asked = questions or BY_IMAGE
     tables = {
-        name: asked.checked(_labelled_predictions(evaluated, carry=questions is not None))[0]
-        for name, evaluated in sets.items()
+        name: asked.checked(labelled_predictions(images, inferred, carry=questions is not None))[0]
+        for name, (images, inferred, _) in sets.items()
     }
     for name, evaluated in sets.items():
         write_predictions(folder / "predictions" / f"{name}.csv", tables[name])
@@ -87,10 +87,9 @@ def save_samples(
     _save_arrays(folder / "details" / "samples" / "stages.npz", {"grade": grades, **stages})
 
 
-def _labelled_predictions(evaluated: Evaluated, carry: bool) -> Predictions:
-    examples, statuses = evaluated.images.examples, evaluated.images.statuses
-    outputs = as_predictions([example.image for example in examples], statuses, evaluated.inferred)
-    table = with_examples(outputs, examples)
+def labelled_predictions(images: Images, inferred: Inferred, carry: bool = True) -> Predictions:
+    names = [example.image for example in images.examples]
+    table = with_examples(as_predictions(names, images.statuses, inferred), images.examples)
     return table if carry else dataclasses.replace(table, other=None)
 
 
