@@ -29,6 +29,7 @@ def training_batches(
     batch_size: int,
     seed: int,
     sampling: str = "balanced",
+    sets: Sequence[str] | None = None,
     start_step: int,
     end_step: int,
     host: int = 0,
@@ -43,7 +44,7 @@ def training_batches(
     grades = np.asarray(labels, np.int32)
     if len(grades) != len(crops):
         raise ValueError(f"{len(crops)} crops have {len(grades)} labels.")
-    sample = make_sampler(sampling, grades, batch_size, seed)
+    sample = make_sampler(sampling, grades, batch_size, seed, sets)
     rows = _host_rows(batch_size, host, hosts)
 
     def make_batch(step: int) -> Batch:

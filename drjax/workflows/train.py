@@ -1,6 +1,7 @@
 """One run, from a config to a scored model in its folder. Running it again resumes it."""
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -151,6 +152,11 @@ class _Run:
         # In float32 whatever the training's precision, so that `predict` gives the saved grades.
         self.compute = Compute(config.runtime.layout)
         self.inference = compile_inference(self.recipe.architecture, self.compute)
+        # Averaging over flips after every epoch would take a third of a run's time.
+        unflipped = dataclasses.replace(self.recipe.architecture, flips=1)
+        self.validating = self.inference
+        if unflipped != self.recipe.architecture:
+            self.validating = compile_inference(unflipped, self.compute)
         self.loading: dict[str, Any] = {
             "batch_size": config.batch_size,
             "host": jax.process_index(),
@@ -242,6 +248,7 @@ class _Run:
             augmentation_of(self.config),
             seed=self.seed,
             sampling=self.config.sampling,
+            sets=[example.dataset for example in self.training.examples],
             start_step=start_step,
             end_step=end_step,
             **self.loading,
@@ -254,7 +261,7 @@ class _Run:
         return infer_all(inference, variables, batches, len(crops))
 
     def _validate(self, variables: Variables) -> float:
-        grades = self._infer(self.inference, variables, self.validation.crops).grade
+        grades = self._infer(self.validating, variables, self.validation.crops).grade
         return float(quadratic_kappa(self.validation.labels, grades))
 
     def _record(self, history: list[Epoch]) -> None:

@@ -27,3 +27,11 @@ def test_a_tempered_epoch_follows_the_roots_of_the_counts(seed):
     order = epoch_order(LABELS, 0.5, 91, np.random.default_rng(seed))
     wanted = np.repeat([63 / 81, 21 / 9, 7], [81, 9, 1])  # 9 to 3 to 1 of 91
     assert (abs(np.bincount(order, minlength=91) - wanted) < 1 + 1e-9).all()
+
+
+def test_even_sets_gives_each_set_half_an_epoch_whatever_its_size_and_grades():
+    sets = ["large"] * 76 + ["small"] * 15
+    sample = make_sampler("even_sets", LABELS, batch_size=10, seed=1, sets=sets)
+    times = np.bincount([sample(number, None) for number in range(90)], minlength=91)
+    assert times[76:].tolist() == [3] * 15
+    assert sorted(times[:76]) == [0] * 31 + [1] * 45
