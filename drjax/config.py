@@ -58,7 +58,7 @@ def base_config() -> ConfigDict:
                 "weights": ("imagenet",),
                 "flips": 1,
             },
-            "calibration": {"sets": (), "sensitivity": 0.0, "confidence": 0.95},
+            "calibration": {"fit": False, "sensitivity": 0.0, "confidence": 0.95},
             # These may change when a run resumes.
             "runtime": {
                 "layout": "auto",
@@ -129,8 +129,8 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def item_of(default: Any) -> Any:
-    """An example of what a key holds, or of what its list holds. An empty list is of names."""
-    return (default[0] if default else "") if isinstance(default, tuple) else default
+    """An example of what a key holds, or of what its list holds."""
+    return default[0] if isinstance(default, tuple) else default
 
 
 def _parse(text: str, like: Any) -> Any:

@@ -54,7 +54,7 @@ _RANGES = {
 def check_config(config: ConfigDict) -> None:
     values, defaults = flatten(config.to_dict()), flatten(base_config().to_dict())
     for key, value in values.items():
-        if value == () and key not in ("data.test", "calibration.sets"):
+        if value == () and key != "data.test":
             raise UserError(f"config.{key} is empty. It needs at least one entry.")
         kind = type(item_of(defaults[key]))
         for item in value if isinstance(value, tuple) else (value,):
@@ -76,13 +76,11 @@ def check_config(config: ConfigDict) -> None:
         if len(values[key]) not in allowed_lengths:
             raise UserError(f"config.{key} is {values[key]}. Give {max(allowed_lengths)} values.")
 
-    if strays := set(config.calibration.sets) - set(config.data.validation):
+    if config.calibration.sensitivity and not config.calibration.fit:
         raise UserError(
-            f"config.calibration.sets names {min(strays)}, which is not in config.data.validation. "
-            "Only validation images may calibrate a model."
+            "config.calibration.sensitivity needs config.calibration.fit. Turn that on, or set "
+            "the sensitivity to 0."
         )
-    if config.calibration.sensitivity and not config.calibration.sets:
-        raise UserError("config.calibration.sensitivity needs config.calibration.sets. Name one.")
 
     architecture = architecture_of(config)
     architecture.find_head()

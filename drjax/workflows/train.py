@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -102,8 +102,7 @@ def train(
                 write_report(folder)
             return read_json(folder / "metrics.json") if _writes() else None
         _describe(sets, images)
-        calibrating = {sets[source].name for source in config.calibration.sets}
-        run = _Run(config, seed, folder, name, images, start, calibrating)
+        run = _Run(config, seed, folder, name, images, start)
         multihost_utils.sync_global_devices("every host has checked the folder")
         if _writes():
             if not (folder / "config.json").exists():
@@ -123,7 +122,6 @@ class _Run:
         name: str,
         images: Images,
         start: SavedModel | None,
-        calibrating: Collection[str],
     ) -> None:
         self.config, self.seed, self.folder, self.name = config, seed, folder, name
         self.images, self.start = images, start
@@ -136,11 +134,9 @@ class _Run:
             )
         check_training_labels(self.training.labels)  # the split may have taken the last of a kind
         self.calibrating = self.validation.select(
-            row
-            for row, example in enumerate(self.validation.examples)
-            if example.dataset in calibrating and not self.validation.leaks[row]
+            row for row, leak in enumerate(self.validation.leaks) if not leak
         )
-        if calibrating:
+        if config.calibration.fit:
             check_calibration_sample(config, self.calibrating)
         self.steps_per_epoch = len(self.training) // config.batch_size
         self.recipe = recipe_of(config, config.epochs * self.steps_per_epoch)
@@ -202,7 +198,7 @@ class _Run:
     def trained_model(self, variables: Variables, key: PRNGKeyArray) -> SavedModel:
         best, history = self._fit(init_state(self.recipe, variables, key))
         model = self._model(best, best_epoch(history)["epoch"])
-        if self.calibrating:
+        if self.config.calibration.fit:
             inference = compile_inference(model.architecture, self.compute, features=True)
             inferred = self._infer(inference, replicate(best), self.calibrating.crops)
             model = calibrate_run(self.config, model, self.calibrating, inferred)

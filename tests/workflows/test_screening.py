@@ -28,11 +28,7 @@ CHOICES = {
     "data.generated_images": 120,
     "data.validation_share": 0.45,
     "data.quality_check": False,  # which needs larger crops
-    "optimizer.average": 0.2,
     "model.flips": 2,
-    "calibration.sets": (SITE,),
-    "calibration.sensitivity": 0.8,
-    "calibration.confidence": 0.8,
     "runtime.steadiness_images": 8,
 }
 
@@ -48,7 +44,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     assert sorted(tuned["sets"]) == [f"{SITE}_validation", "synthetic_validation"]
     assert sorted(path.stem for path in tmp_path.glob("predictions/*")) == sorted(tuned["sets"])
     assert list(tuned["sets"][f"{SITE}_validation"]["steadiness"]["shots"]) == list(SHOTS)
-    assert tuned["calibrated"]["images"] == tuned["sets"][f"{SITE}_validation"]["n"]
+    assert tuned["calibrated"]["images"] == sum(figures["n"] for figures in tuned["sets"].values())
     frozen = read_json(tmp_path / "model" / "model.json")
 
     scored = train(
@@ -81,8 +77,8 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"calibration.sensitivity": 0.99}, "needs 161 referable patients"),
-        ({"data.validation": ("synthetic",)}, "Only validation images may calibrate"),
+        ({"calibration.sensitivity": 0.99}, "needs 299 referable patients"),
+        ({"calibration.fit": False}, "needs config.calibration.fit"),
         ({"model.flips": 3}, "Use one of 1, 2, 4"),
     ],
 )
