@@ -25,7 +25,7 @@ def get_config() -> ConfigDict:
 
     config.epochs = 10
     config.sampling = "even_sets"
-    config.learning_rate = 5e-4
+    config.learning_rate = 8e-4
     config.optimizer.schedule = "cosine"
     config.optimizer.warmup = 0.15
     config.optimizer.weight_decay = 0.05
@@ -45,5 +45,5 @@ def get_config() -> ConfigDict:
     config.augmentation.jpeg_p = 0.3
 
     config.calibration.fit = True
-    config.calibration.sensitivity = 0.8
+    config.calibration.sensitivity = 0.9
     return config

@@ -29,6 +29,7 @@ CHOICES = {
     "data.validation_share": 0.45,
     "data.quality_check": False,  # which needs larger crops
     "model.flips": 2,
+    "calibration.sensitivity": 0.8,
     "runtime.steadiness_images": 8,
 }
 
