@@ -91,10 +91,10 @@ def speed(model_folder: Path, photographs: Path) -> dict[str, Any]:
     saved, table = model.saved, photographs.with_suffix(".csv")
     inference = compile_inference(saved.architecture, Compute())
     variables = replicate(saved.variables)
-    views = [np.zeros((BATCH_SIZE, s, s, 3), np.uint8) for _, s in saved.preprocessing.views]
+    views = [np.zeros((model.batch_size, s, s, 3), np.uint8) for _, s in saved.preprocessing.views]
 
     def run_model() -> None:
-        for _ in range(0, len(paths), BATCH_SIZE):
+        for _ in range(0, len(paths), model.batch_size):
             jax.block_until_ready(inference(variables, views))
 
     def decode() -> None:

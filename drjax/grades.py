@@ -4,3 +4,5 @@ GRADE_NAMES = ("No DR", "Mild", "Moderate", "Severe", "Proliferative")
 NUM_GRADES = len(GRADE_NAMES)
 NUM_RANKS = NUM_GRADES - 1  # the questions "is the grade above k?"
 REFERABLE_GRADE = 2  # this grade and above are referred
+
+NOTICE = "For research only. No diagnosis."  # goes with every grade that a model gives

@@ -1,6 +1,6 @@
 """How far does `p_referable` move when one photograph is saved in another form?
 
-python experiments/forms.py data/idrid --model=runs/full/seed42
+python experiments/forms.py data/idrid [--model=runs/full/seed42]
 """
 
 import argparse
@@ -15,6 +15,7 @@ from PIL import Image
 
 from drjax import load_model, tune_process
 from drjax.fundus.decode import is_photograph
+from drjax.workflows.saved_model import SHIPPED
 
 LIMIT = 0.1
 
@@ -55,14 +56,12 @@ def write_forms(folder: Path, image: UInt8[np.ndarray, "h w 3"]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photographs", type=Path, help="a folder of full-size JPEG files")
-    parser.add_argument(
-        "--model", type=Path, action="append", required=True, help="may be repeated"
-    )
+    parser.add_argument("--model", type=Path, action="append", help="may be repeated")
     parser.add_argument("--eyes", type=int, default=20)
     flags = parser.parse_args()
 
     tune_process()
-    models = {path: load_model(path) for path in flags.model}
+    models = {path: load_model(path) for path in flags.model or [SHIPPED]}
     paths = sorted(filter(is_photograph, flags.photographs.rglob("*")))
     moves: dict[Path, list[np.ndarray]] = {path: [] for path in models}
     for row in np.random.default_rng(0).permutation(len(paths))[: flags.eyes]:

@@ -1,4 +1,4 @@
-"""`drjax calibrate DATA --model=DIR --output=DIR`"""
+"""`drjax calibrate DATA [--model=DIR] --output=DIR`"""
 
 import argparse
 
@@ -46,10 +46,10 @@ def run(flags: argparse.Namespace) -> None:
     tune_process()
     model, folder = model_of(flags), flags.output
     plan = _plan(flags, model.saved.calibration)
-    with explain_out_of_memory(flags.batch_size, "--batch_size"):
+    with explain_out_of_memory(model.batch_size, "--batch_size"):
         record = calibrate(model, set_of(flags), folder, plan, flags.unit)
     print(calibration_summary(record))
-    print(f"\nThe new model is {folder}. Evaluate it on other patients.")
+    print(f"\nThe new model is in {folder}/. Evaluate it on other patients.")
 
 
 def _plan(flags: argparse.Namespace, calibration: Calibration | None) -> Plan:

@@ -1,4 +1,4 @@
-"""`drjax evaluate DATA --model=DIR --output=DIR`"""
+"""`drjax evaluate DATA [--model=DIR] --output=DIR`"""
 
 import argparse
 
@@ -31,7 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     tune_process()
     model, labelled, folder = model_of(flags), set_of(flags), flags.output
-    with explain_out_of_memory(flags.batch_size, "--batch_size"):
+    with explain_out_of_memory(model.batch_size, "--batch_size"):
         metrics = evaluate(
             model,
             labelled,

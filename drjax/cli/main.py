@@ -12,9 +12,9 @@ from drjax.errors import UserError
 COMMANDS = {
     "train": "train a model, or resume its run",
     "study": "train configs by seeds, and compare them",
-    "predict": "grade photographs with a saved model",
-    "evaluate": "score a saved model on a labelled set, with the full report",
-    "calibrate": "fit a saved model to a new site, from a labelled sample",
+    "predict": "grade photographs",
+    "evaluate": "score a model on a labelled set, with the full report",
+    "calibrate": "fit a model to a new site, from a labelled sample",
     "audit": "count a labelled set's grades, and find bad files, copies and leaks",
     "score": "kappa, sensitivity and more, with intervals, for a predictions table",
     "report": "make the page of a run, an evaluation or a study again",

@@ -1,6 +1,8 @@
-"""`drjax predict PATH... --model=DIR --output=grades.csv`"""
+"""`drjax predict PATH... [--model=DIR] [--output=grades.csv]`"""
 
 import argparse
+import os
+from pathlib import Path
 
 from drjax.cli.columns import add_column_flags, named_columns
 from drjax.cli.model_flags import add_model_flags, model_of
@@ -11,12 +13,16 @@ from drjax.report.review_text import grading_summary, patients_summary
 from drjax.training.devices import explain_out_of_memory
 from drjax.workflows.predict import PatientFiles, predict
 
+DEFAULT_TABLE = Path("grades.csv")
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", type=user_path, nargs="+", metavar="PATH", help="photographs, or folders to search"
     )
-    parser.add_argument("--output", type=user_path, required=True, help="the CSV table to write")
+    parser.add_argument(
+        "--output", type=user_path, help=f"the CSV table; default: a new {DEFAULT_TABLE}"
+    )
     parser.add_argument(
         "--report", type=user_path, help="an HTML page to review, highest risk first"
     )
@@ -39,9 +45,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     tune_process()
     patient_files = _patient_files(flags)
+    table, page = flags.output or _unused_default(), flags.report
     model = model_of(flags)
-    table, page = flags.output, flags.report
-    with explain_out_of_memory(flags.batch_size, "--batch_size"):
+    with explain_out_of_memory(model.batch_size, "--batch_size"):
         rows, passed_over, patients = predict(model, flags.paths, table, page, patient_files)
     print(grading_summary(rows, passed_over, model.saved.origin))
     print(f"\nThe table is {table}" + (f", and the page is {page}" if page else ""))
@@ -50,6 +56,16 @@ def run(flags: argparse.Namespace) -> None:
         print(f"The patients' table is {flags.patient_output}")
     if not rows.graded.any():
         raise UserError("Nothing could be graded. The table's status column says why.")
+
+
+def _unused_default() -> Path:
+    """It may hold another folder's grades, and nobody has asked to lose them."""
+    if os.path.lexists(DEFAULT_TABLE):
+        raise UserError(
+            f"{DEFAULT_TABLE} exists. Name another table with --output, or replace it with "
+            f"--output={DEFAULT_TABLE}."
+        )
+    return DEFAULT_TABLE
 
 
 def _patient_files(flags: argparse.Namespace) -> PatientFiles | None:

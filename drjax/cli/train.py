@@ -9,6 +9,7 @@ from drjax.cli.paths import user_path
 from drjax.cli.run_flags import add_run_flags, overrides_of, seed, sources_of
 from drjax.config import find_config, load_config
 from drjax.errors import UserError
+from drjax.grades import NOTICE
 from drjax.process import join_hosts, tune_process
 from drjax.report.run_text import run_summary
 from drjax.workflows.train import train
@@ -43,5 +44,5 @@ def run(flags: argparse.Namespace) -> int:
         print("Stopped, with all training saved. Run the same command to resume.", file=sys.stderr)
         return 130
     if metrics is not None:
-        print(f"\n{run_summary(metrics)}\n\nThe results and the model are in {folder}")
+        print(f"\n{run_summary(metrics)}\n{NOTICE}\n\nThe results and the model are in {folder}")
     return 0

@@ -14,10 +14,12 @@ from drjax.data.predictions import IDENTITY, Predictions, read_identity
 from drjax.data.table_headers import patient_key
 from drjax.data.tables import EYES, TEXT, read_table, write_table
 from drjax.data.units import EYE, PATIENT, Units, any_in, by_unit, check_unit, largest_in
+from drjax.grades import NOTICE
 
 HEADERS = (
     *("patient", "visit", "status", "grade", "referable", "p_referable"),
     *("left_status", "left_grade", "right_status", "right_grade", "images", "worst_image"),
+    "notice",
 )
 NOT_PHOTOGRAPHED = "not photographed"
 
@@ -102,6 +104,7 @@ def write_patients(path: Path, roster: Roster, graded: Predictions) -> Units:
         **_eye_columns(images, patients),
         "images": np.bincount(patients.of_row),
         "worst_image": table.image,
+        "notice": [NOTICE] * len(table),
     }
     write_table(path, {header: columns[header] for header in HEADERS})
     return patients

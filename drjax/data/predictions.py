@@ -44,6 +44,7 @@ class Predictions:
     eye: Shaped[np.ndarray, " n"] | None = None
     visit: Shaped[np.ndarray, " n"] | None = None
     other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None  # the user's columns, by header
+    notice: Shaped[np.ndarray, " n"] | None = None  # in each row, since rows get copied alone
 
     def __post_init__(self) -> None:
         columns = {**(self.other or {}), **self._columns()}
@@ -196,11 +197,12 @@ def _table_columns(batch: Predictions) -> dict[str, Any]:
     if batch.ungradable is not None:
         columns["gradable"] = shown(~batch.ungradable, batch.ungradable | batch.referenced)
     columns |= {role: getattr(batch, role) for role in IDENTITY if getattr(batch, role) is not None}
+    last = {} if batch.notice is None else {"notice": batch.notice}
     for header, cells in (batch.other or {}).items():
-        while header in columns or any(answers_to(role, header) for role in _ROLES):
+        while header in columns | last or any(answers_to(role, header) for role in _ROLES):
             header = CLASH_PREFIX + header
         columns[header] = cells
-    return columns
+    return columns | last
 
 
 def read_predictions(

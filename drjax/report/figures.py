@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from drjax.grades import NUM_GRADES
+from drjax.grades import NOTICE, NUM_GRADES
 from drjax.stats.curves import reliability_bins, roc_curve
 from drjax.stats.intervals import wilson_bounds
 
@@ -49,7 +49,7 @@ def svg(
         figure, encoded = Figure(size), io.BytesIO()
         figure.subplots_adjust(left / width, 0.48 / height, 1 - 0.2 / width, 1 - 0.1 / height)
         draw(figure.add_subplot(), *values)
-        figure.savefig(encoded, format="svg", metadata={"Date": None})
+        figure.savefig(encoded, format="svg", metadata={"Date": None, "Description": NOTICE})
     return encoded.getvalue()
 
 

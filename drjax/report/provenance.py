@@ -8,7 +8,7 @@ from drjax.data.known_sets import KNOWN_SETS
 from drjax.data.sets import GENERATED_SITES
 
 _MAY_BE_PATHS = ("data.train", "data.validation", "data.test", "model.weights")
-_PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random"}
+_PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random", "shipped"}
 
 
 def settings(tree: Mapping[str, Any], shareable: bool) -> dict[str, str]:

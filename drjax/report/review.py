@@ -49,7 +49,7 @@ def write_review(
         notices=model_notices(origin),
         reasons=REASONS,
         referable=int(rows.referred[graded].sum()),
-        by_grade="calibrated" not in origin
+        by_grade=origin.get("calibrated", {}).get("threshold", 0.5) == 0.5
         and np.array_equal(rows.referred[graded], rows.grade[graded] >= REFERABLE_GRADE),
         refusals=counted(refusals(rows)),
         passed_over=counted(passed_over),

@@ -90,7 +90,7 @@ def evaluation_summary(metrics: Mapping[str, Any]) -> str:
         f"Of these {images:,} images, the model trained on {seen['trained_on']:,} and was "
         f"tuned on {seen['tuned_on']:,}, copies included."
     ]
-    if figures["role"] == "tuning" and "calibrated" in metrics:
-        lines.append("These counts include its calibration sample. Evaluate on other patients.")
+    if figures["role"] == "tuning":
+        lines.append("Tuning and calibration images flatter a model. Evaluate on other patients.")
     head = f"{wrapped(lines)}\n\n{run_summary(metrics)}"
     return "\n\n".join([head, programme_tables(figures), wrapped(model_notices(metrics))])

@@ -89,7 +89,7 @@ def _notes(result: Result) -> Iterator[str]:
         )
     if unlabelled := result.get("unlabelled"):
         rows = counted_noun(unlabelled, "row" if noun == "image" else noun)
-        lacking = "no label" if noun == "image" else "an unlabelled or ungradable eye"
+        lacking = "an unlabelled or ungradable eye" if "patient" in noun else "no label"
         yield f"Left out {rows} with {lacking}."
     if "n" in result and result["qwk"] is None:
         yield "Kappa is left out, as some labels or grades are only yes or no."

@@ -11,6 +11,7 @@ from drjax.data.predictions import of_examples, write_predictions
 from drjax.data.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
 from drjax.errors import UserError
 from drjax.files import filled_whole, write_json
+from drjax.grades import NOTICE
 from drjax.report.review_text import counted
 from drjax.stats.calibration import mostly_graded
 from drjax.training.inference import with_ranks
@@ -56,6 +57,7 @@ def calibrate(
         after = with_ranks(before, ranks, where=changes != UNCHANGED)._replace(referable=referred)
         calibrated = with_top(saved, top, change, plan, sample, unit)
         record: dict[str, Any] = {
+            "notice": NOTICE,
             "model": calibrated.origin,
             "patients": len(np.unique(cases.patients)),
             "without_patient": sum(not example.patient for example in sample.examples),

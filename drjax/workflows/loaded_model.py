@@ -31,7 +31,7 @@ from drjax.training.devices import AXIS, OverDevices, loader_workers, replicate,
 from drjax.training.inference import Inferred, calibrated, compile_inference, infer_all
 from drjax.workflows.outputs import as_predictions
 from drjax.workflows.predict_inputs import Photograph, Source, find_photographs
-from drjax.workflows.saved_model import SavedModel, read_model
+from drjax.workflows.saved_model import SHIPPED, SavedModel, read_model
 
 BATCH_SIZE = 16
 _SHOWN_SIDE = 640
@@ -46,21 +46,21 @@ class Explanation(NamedTuple):
 
 
 def load_model(
-    path: Path | str | None = None, allow_import: bool = False, batch_size: int = BATCH_SIZE
+    path: Path | str | None = None, allow_import: bool = False, batch_size: int | None = None
 ) -> "Model":
-    """Loads a run's folder, or its `model/`. Imports a custom head or fusion only if allowed."""
-    if path is None:
-        raise UserError(
-            "No model is named, and drjax comes with none. Name a finished run's folder (--model). "
-            "`drjax train --config=demo` makes one to try, in runs/demo/seed42."
-        )
-    return Model(read_model(path, allow_import), batch_size)
+    """Loads a run's folder, its `model/`, or else the model that comes with drjax.
+
+    A custom head or fusion is imported only if allowed.
+    """
+    return Model(read_model(SHIPPED if path is None else path, allow_import), batch_size)
 
 
 class Model:
     """Grades fundus photographs, for research and not for diagnosis."""
 
-    def __init__(self, saved: SavedModel, batch_size: int = BATCH_SIZE) -> None:
+    def __init__(self, saved: SavedModel, batch_size: int | None = None) -> None:
+        if batch_size is None:  # with four flips, 16 photographs take 4 GB and are no faster
+            batch_size = BATCH_SIZE // saved.architecture.flips
         if batch_size < 1:
             raise UserError(f"The batch size is {batch_size}. It must be 1 or more.")
         self.saved, self.batch_size = saved, batch_size

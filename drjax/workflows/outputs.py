@@ -6,6 +6,7 @@ from drjax.data.predictions import NO_GRADE, Predictions, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.fundus.quality import OK
+from drjax.grades import NOTICE
 from drjax.training.inference import Inferred
 
 
@@ -21,4 +22,5 @@ def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) ->
         referable=np.asarray(inferred.referable) | ~graded,
         p_referable=np.where(graded, inferred.p_referable, np.nan),
         p_grade=np.where(graded[:, None], inferred.p_grade, np.nan),
+        notice=np.full(len(names), NOTICE, TEXT),
     )

@@ -17,9 +17,11 @@ from drjax.report.review import TITLE, write_review
 from drjax.workflows.loaded_model import Model, joined
 from drjax.workflows.predict_inputs import Photograph, find_photographs
 
-# How a table and a page that were written here begin.
+_HEADERS = b"image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4"
+# How a table and a page that were written here begin. A table with a column more is the user's.
 _MARKS = (
-    b"image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4\r\n",
+    _HEADERS + b",notice\r\n",
+    _HEADERS + b"\r\n",
     ",".join(patient_table.HEADERS).encode() + b"\r\n",
     f"<title>{TITLE}".encode(),
 )

@@ -17,6 +17,7 @@ from drjax.files import written_whole
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import match_histogram
 from drjax.fundus.pipeline import Preprocessing, make_views
+from drjax.grades import NOTICE
 from drjax.training.inference import Inferred
 from drjax.workflows.outputs import as_predictions
 from drjax.workflows.run_data import Images
@@ -45,7 +46,7 @@ def role_of(images: Images, model: SavedModel) -> str:
 def save_results(
     folder: Path, sets: Mapping[str, Evaluated], replicates: int, questions: Questions | None = None
 ) -> dict[str, Any]:
-    """Writes `predictions/` and `details/`, and returns the `sets` and `gaps` of metrics.json.
+    """Writes `predictions/` and `details/`, and returns their part of metrics.json.
 
     A run asks no `questions`, and its tables do not take the user's other columns.
     """
@@ -58,6 +59,7 @@ def save_results(
         write_predictions(folder / "predictions" / f"{name}.csv", tables[name])
         _save_details(folder / "details" / f"{name}.npz", evaluated, tables[name])
     return {
+        "notice": NOTICE,
         "sets": {name: _figures(sets[name], tables[name], replicates, asked) for name in sets},
         "gaps": {
             f"{first} - {second}": score_gap(tables[first], tables[second], replicates)

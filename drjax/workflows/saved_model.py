@@ -19,10 +19,12 @@ from drjax.files import read_json, write_json, written_whole
 from drjax.fundus.fingerprint import near_identical_matches
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.views import VIEWS
+from drjax.grades import NOTICE
 from drjax.model.grader import FLIP_COUNTS, Architecture, Variables, init_grader
 from drjax.stats.calibration import Calibration
 
 FORMAT = 2
+SHIPPED = Path(__file__).parents[1] / "shipped_model"  # docs/model_card.md describes it
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
 
 
@@ -71,6 +73,7 @@ def write_model(folder: Path, model: SavedModel) -> None:
     )
     description = {
         "format": FORMAT,
+        "notice": NOTICE,
         "architecture": dataclasses.asdict(model.architecture),
         "views": model.preprocessing.views,
         "origin": model.origin,

@@ -12,15 +12,16 @@ from drjax.errors import UserError
 from drjax.model.grader import Architecture, Variables, init_grader
 from drjax.model.weights import load_backbone
 from drjax.workflows.run_config import architecture_of, views_of
-from drjax.workflows.saved_model import SavedModel, read_model
+from drjax.workflows.saved_model import SHIPPED, SavedModel, read_model
 
 
 def starting_model(config: ConfigDict) -> SavedModel | None:
-    """The saved model that `model.weights` names, if it names a folder."""
+    """The saved model that `model.weights` names, if it names one."""
     source = config.model.weights[0]
-    if source in ("imagenet", "random") or not Path(source).expanduser().is_dir():
+    folder = SHIPPED if source == "shipped" else Path(source).expanduser()
+    if source in ("imagenet", "random") or not folder.is_dir():
         return None
-    model = read_model(source)
+    model = read_model(folder)
     ours = (
         dataclasses.replace(architecture_of(config), flips=model.architecture.flips),
         views_of(config),

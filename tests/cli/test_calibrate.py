@@ -99,7 +99,8 @@ def test_evaluate_flags_the_sample_and_no_one_else(clinic, calibrated, tmp_path)
         model, output = f"--model={clinic / 'calibrated'}", tmp_path / name
         _, said = run("evaluate", clinic / f"{name}.csv", model, f"--output={output}", *flags)
         figures = read_json(output / "metrics.json")["sets"][name]
-        found[name] = figures["role"], sum(figures["seen"].values()), "calibration sample" in said
+        warned = "flatter a model" in said
+        found[name] = figures["role"], sum(figures["seen"].values()), warned
     assert found == {"sample": ("tuning", 71, True), "others": ("internal", 0, False)}
     assert (figures["steadiness"]["images"], list(figures["steadiness"]["shots"])) == (
         4,

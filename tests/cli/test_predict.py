@@ -49,7 +49,8 @@ def test_every_input_gets_a_row_and_the_rest_is_counted(capsys):
         ("notes.txt", "unreadable", ""),
         ("gone.jpg", "missing", ""),
     ]
-    assert set(list(rows[3].values())[2:]) == {""}
+    assert set(list(rows[3].values())[2:-1]) == {""}
+    assert {row["notice"] for row in rows} == {"For research only. No diagnosis."}
     said = " ".join(capsys.readouterr().out.split())
     for words in ("Graded 4 of 9", "missing: 2", "no diagnosis", "SYNTHETIC"):
         assert words in said
@@ -137,9 +138,22 @@ def test_bad_input_changes_no_file(capsys, arguments, message):
     assert contents() == before
 
 
-def test_without_a_model_the_message_says_how_to_get_one(capsys):
-    assert main(["predict", "clinic", "--output=out.csv"]) == 1
-    assert "--model" in capsys.readouterr().err
+def test_the_default_table_is_replaced_only_when_it_is_named(capsys):
+    command = ["predict", f"--model={MODEL}", "--batch_size=4"]
+    assert main([*command, "clinic"]) == 0
+    before = contents()
+    assert main([*command, "clinic/deep"]) == 1
+    assert "--output=grades.csv" in capsys.readouterr().err
+    assert contents() == before
+    assert main([*command, "clinic/deep", "--output=grades.csv"]) == 0
+    assert len(read_rows(Path("grades.csv"))) == 1
+
+
+@pytest.mark.parametrize(("ending", "status"), [(b"", 0), (b",notice,my_grade", 1)])
+def test_an_earlier_table_is_replaced_unless_the_user_has_added_to_it(ending, status):
+    assert predict("clinic") == 0
+    Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b",notice", ending))
+    assert predict("clinic") == status
 
 
 def test_results_beside_the_photographs_are_replaced_whole_or_not_at_all(monkeypatch):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -101,3 +103,11 @@ def test_patients_may_share_an_image_name(path):
 def test_columns_of_unequal_length_are_refused():
     with pytest.raises(ValueError, match="differ in length"):
         Predictions(SAMPLE.image, SAMPLE.status, SAMPLE.grade[:2])
+
+
+def test_the_notice_comes_last_and_displaces_no_column_of_the_user_s(path):
+    own, ours = np.array(["call back"] * 3), np.array(["research"] * 3)
+    write_predictions(path, dataclasses.replace(SAMPLE, other={"notice": own}, notice=ours))
+    header, _, refused, _ = path.read_text().splitlines()
+    assert header.endswith(",patient,given_notice,notice")
+    assert refused.endswith(",01,call back,research")
