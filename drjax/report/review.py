@@ -12,7 +12,7 @@ from jaxtyping import Float, UInt8
 from drjax.data.predictions import Predictions
 from drjax.grades import REFERABLE_GRADE
 from drjax.report.page import write_page
-from drjax.report.review_text import REASONS, counted, model_notices, refusals
+from drjax.report.review_text import REASONS, counted, model_notices, referral_threshold, refusals
 
 TITLE = "Photographs to review"
 # These bound the page's size. The table holds every row.
@@ -49,7 +49,7 @@ def write_review(
         notices=model_notices(origin),
         reasons=REASONS,
         referable=int(rows.referred[graded].sum()),
-        by_grade=origin.get("calibrated", {}).get("threshold", 0.5) == 0.5
+        by_grade=referral_threshold(origin) == 0.5
         and np.array_equal(rows.referred[graded], rows.grade[graded] >= REFERABLE_GRADE),
         refusals=counted(refusals(rows)),
         passed_over=counted(passed_over),

@@ -30,6 +30,10 @@ REASONS = {
 }
 
 
+def referral_threshold(origin: Mapping[str, Any]) -> float:
+    return origin.get("calibrated", {}).get("threshold", 0.5)
+
+
 def model_notices(origin: Mapping[str, Any]) -> list[str]:
     notices = [
         "For research only. These grades are no diagnosis.",
@@ -39,7 +43,7 @@ def model_notices(origin: Mapping[str, Any]) -> list[str]:
         notices.append(
             "This model was trained on SYNTHETIC images. Its grades say nothing about real eyes."
         )
-    if (threshold := origin.get("calibrated", {}).get("threshold", 0.5)) != 0.5:
+    if (threshold := referral_threshold(origin)) != 0.5:
         notices.append(
             f"This model refers from p_referable {threshold:.3g} up, so a referral need not go "
             "with a grade of 2 or more."
