@@ -12,20 +12,20 @@ from harness import Work
 from workload import BATCH, photographs, random_batch
 
 from drjax import base_config, tune_process
-from drjax.data.cache import prepare
+from drjax.data.cache.store import prepare
 from drjax.data.loader import training_batches
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import cumulative_histogram
 from drjax.fundus.pipeline import Preprocessing
+from drjax.inference.forward import compile_inference
 from drjax.model.grader import Variables, init_grader
+from drjax.runs.config import recipe_of, views_of
+from drjax.runtime.devices import Pmapped, calls_ahead, loader_workers, replicate
 from drjax.training.checkpoints import Checkpoints, Progress
-from drjax.training.devices import OverDevices, calls_ahead, loader_workers, replicate
-from drjax.training.inference import compile_inference
 from drjax.training.interruptions import Requests
 from drjax.training.loop import Loop, train_until
 from drjax.training.monitor import Monitor
 from drjax.training.step import Batch, Recipe, Summary, TrainState, init_state, train_step
-from drjax.workflows.run_config import recipe_of, views_of
 
 
 def _model(precision: str, layout: str) -> tuple[Recipe, Variables]:
@@ -47,7 +47,7 @@ class _Training:
     def __init__(self, precision: str = "float32", layout: str = "auto") -> None:
         recipe, variables = _model(precision, layout)
         self.state = replicate(init_state(recipe, variables, jax.random.key(0)))
-        self.step = OverDevices(functools.partial(train_step, recipe), donate=True)
+        self.step = Pmapped(functools.partial(train_step, recipe), donate=True)
         self._batch = random_batch() | {"request": np.zeros(BATCH, np.int32)}
 
     def bare_steps(self, count: int) -> None:

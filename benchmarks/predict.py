@@ -23,16 +23,16 @@ from joblib import cpu_count
 from PIL import Image
 
 from drjax import base_config, load_model, tune_process
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.pipeline import Preprocessing
+from drjax.inference.forward import compile_inference
+from drjax.inference.model import BATCH_SIZE
+from drjax.inference.saved_model import ImageSet, SavedModel, write_model
 from drjax.model.grader import Architecture, Compute
-from drjax.training.devices import replicate
-from drjax.training.inference import compile_inference
-from drjax.workflows.loaded_model import BATCH_SIZE
+from drjax.runs.config import views_of
+from drjax.runs.starting_point import first_variables
+from drjax.runtime.devices import replicate
 from drjax.workflows.predict import predict
-from drjax.workflows.run_config import views_of
-from drjax.workflows.saved_model import ImageSet, SavedModel, write_model
-from drjax.workflows.starting_point import first_variables
 
 WIDTH, HEIGHT = 4288, 2848
 ROUNDS = 3

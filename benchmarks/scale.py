@@ -10,7 +10,7 @@ from harness import UNCACHED, Work, contestant
 
 def preparing() -> Work:
     from drjax import base_config, tune_process
-    from drjax.workflows.run_data import Sources, assemble, open_sets
+    from drjax.runs.data import Sources, assemble, open_sets
 
     tune_process()
     config, table = base_config(), str(Path(os.environ["DRJAX_CACHE"], "set", "labels.csv"))
@@ -20,7 +20,7 @@ def preparing() -> Work:
 
 
 def _write_images(folder: Path, count: int) -> None:
-    from drjax.data.synthetic import write_synthetic_set
+    from drjax.data.sets.synthetic import write_synthetic_set
 
     write_synthetic_set(folder / "set", count, size=96, seed=0)
 

@@ -10,8 +10,8 @@ import time
 _UP_TO_THE_FIRST_STEP = """
 import os, sys
 from drjax.cli.main import main
-from drjax.training.devices import OverDevices
-OverDevices._launch = lambda *_: os._exit(0)
+from drjax.runtime.devices import Pmapped
+Pmapped._launch = lambda *_: os._exit(0)
 sys.exit(main(sys.argv[1:]) or "no step was reached")
 """
 _FLAGS = [
@@ -25,8 +25,8 @@ _FLAGS = [
 
 
 def measure() -> dict:
-    from drjax.data.cache import prepare
-    from drjax.data.sets import generated_set
+    from drjax.data.cache.store import prepare
+    from drjax.data.sets.opening import generated_set
     from drjax.model.weights import load_backbone
 
     # Cropping and downloading are no part of the first start: they would flatter the ratio.

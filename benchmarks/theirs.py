@@ -12,8 +12,8 @@ import torch._inductor.config
 from harness import Work
 from workload import BATCH, photographs, random_batch
 
-from drjax.allocator import keep_freed_memory
 from drjax.fundus.pipeline import load_crop
+from drjax.runtime.allocator import keep_freed_memory
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 

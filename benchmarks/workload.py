@@ -14,6 +14,6 @@ def random_batch() -> dict:
 
 
 def photographs() -> tuple[Example, ...]:
-    from drjax.data.sets import generated_set  # slow to import, and most rows need none
+    from drjax.data.sets.opening import generated_set  # slow to import, and most rows need none
 
     return generated_set("synthetic", count=160, size=384, site=0).examples

@@ -16,10 +16,10 @@ _EXPORTS = {
         "ordinal_head",
         "ordinal_loss",
     ],
-    "drjax.process": ["tune_process"],
+    "drjax.runtime.process": ["tune_process"],
     "drjax.stats.bootstrap": ["bootstrap"],
     "drjax.stats.metrics": ["quadratic_kappa"],
-    "drjax.workflows.loaded_model": ["load_model"],
+    "drjax.inference.model": ["load_model"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -15,7 +15,7 @@ from PIL import Image
 
 from drjax import load_model, tune_process
 from drjax.fundus.decode import is_photograph
-from drjax.workflows.saved_model import SHIPPED
+from drjax.inference.saved_model import SHIPPED
 
 LIMIT = 0.1
 

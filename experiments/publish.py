@@ -10,8 +10,8 @@ import csv
 import shutil
 from pathlib import Path
 
-from drjax.files import written_whole
-from drjax.workflows.run_folder import read_record
+from drjax.files import atomic_write
+from drjax.runs.folder import read_record
 
 REFERENCES = ("label", "referable_label", "gradable")
 
@@ -19,7 +19,7 @@ REFERENCES = ("label", "referable_label", "gradable")
 def publish(run: Path, results: Path) -> Path:
     record = read_record(run)
     folder = results / record["name"] / f"seed{record['seed']}"
-    with written_whole(folder) as draft:
+    with atomic_write(folder) as draft:
         (draft / "predictions").mkdir(parents=True)
         for name in ("config.json", "history.csv", "metrics.json"):
             shutil.copyfile(run / name, draft / name)

@@ -14,40 +14,40 @@ from matplotlib.axes import Axes
 from tqdm import tqdm
 
 from drjax import load_model, quadratic_kappa, tune_process
-from drjax.data.examples import TEST, TRAIN
-from drjax.data.leaks import find_copies, find_leaks
-from drjax.data.sets import open_set
-from drjax.data.splits import split_examples
-from drjax.errors import UserError
-from drjax.files import write_json
-from drjax.report import figures
-from drjax.stats.calibration import REFERRAL_RANK, median_grade
-from drjax.stats.estimates import estimate_grading
-from drjax.stats.resampling import number_units
-from drjax.stats.screening import TARGET_SENSITIVITY
-from drjax.workflows.calibrated_model import cases_of, top_of
-from drjax.workflows.labelled_sample import open_sample
-from drjax.workflows.loaded_model import Model
-from drjax.workflows.recalibration import (
+from drjax.calibration.calibrated_model import cases_of, top_of
+from drjax.calibration.fitting import (
     BOUNDARIES,
     CHANGES,
     HEAD,
+    CalibratedHead,
     Cases,
-    Top,
     check_enough_patients,
     default_plan,
     fit_candidates,
     settle,
 )
-from drjax.workflows.run_folder import environment
+from drjax.data.examples import TEST, TRAIN
+from drjax.data.leaks import find_copies, find_leaks
+from drjax.data.sets.opening import open_set
+from drjax.data.splits import split_examples
+from drjax.errors import UserError
+from drjax.files import write_json
+from drjax.inference.model import Model
+from drjax.report import plots
+from drjax.runs.folder import environment
+from drjax.runs.labelled_sample import open_sample
+from drjax.stats.calibration import REFERRAL_RANK, median_grade
+from drjax.stats.estimates import estimate_grading
+from drjax.stats.resampling import number_units
+from drjax.stats.screening import TARGET_SENSITIVITY
 
 SIZES = (25, 50, 100, 200, 400)
 FIGURES = {"qwk": "Quadratic kappa", "sensitivity": "Sensitivity", "specificity": "Specificity"}
 DEFAULT = "default"  # what `drjax calibrate` does when it is given no flags
 CURVES = {
-    BOUNDARIES: ("Boundaries only", figures.BLUE),
-    HEAD: ("Whole head", figures.RUST),
-    DEFAULT: ("drjax calibrate", figures.INK),
+    BOUNDARIES: ("Boundaries only", plots.BLUE),
+    HEAD: ("Whole head", plots.RUST),
+    DEFAULT: ("drjax calibrate", plots.INK),
 }
 
 
@@ -73,14 +73,14 @@ def draw(pool: Cases, size: int, rng: np.random.Generator) -> Cases:
     return pool.select(np.argsort(turns, kind="stable")[:size])
 
 
-def answers(top: Top, test: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def answers(top: CalibratedHead, test: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels, the grades and the referrals."""
     ranks = top.ranks(test.features)
     referred = ranks[:, REFERRAL_RANK] >= top.calibration.threshold
     return median_grade(test.truths), median_grade(ranks), referred
 
 
-def scored(top: Top, test: Cases) -> dict[str, float]:
+def scored(top: CalibratedHead, test: Cases) -> dict[str, float]:
     labels, grades, referred = answers(top, test)
     diseased = labels > REFERRAL_RANK
     values = (
@@ -91,7 +91,7 @@ def scored(top: Top, test: Cases) -> dict[str, float]:
     return dict(zip(FIGURES, map(float, values), strict=True))
 
 
-def trial(top: Top, sample: Cases, test: Cases) -> Iterator[tuple[str, dict[str, Any]]]:
+def trial(top: CalibratedHead, sample: Cases, test: Cases) -> Iterator[tuple[str, dict[str, Any]]]:
     plan = default_plan(top.calibration)
     candidates = fit_candidates(top, sample, plan)
     for change in (BOUNDARIES, HEAD):
@@ -120,7 +120,7 @@ def summary(trials: list[dict[str, Any]], untouched: Mapping[str, Any]) -> dict[
     return found
 
 
-def study(top: Top, pool: Cases, test: Cases, draws: int) -> dict[str, Any]:
+def study(top: CalibratedHead, pool: Cases, test: Cases, draws: int) -> dict[str, Any]:
     estimates = estimate_grading(*answers(top, test), number_units(test.patients.tolist()))
     untouched = {name: estimates[name].interval.as_json() for name in FIGURES}
     sizes = [size for size in SIZES if size <= len(pool.truths)]
@@ -146,7 +146,7 @@ def study(top: Top, pool: Cases, test: Cases, draws: int) -> dict[str, Any]:
 
 def plot(axes: Axes, results: Mapping[str, Any], name: str) -> None:
     untouched = results["untouched"][name]["value"]
-    axes.axhline(untouched, color=figures.GREY, linestyle="--", label="Untouched")
+    axes.axhline(untouched, color=plots.GREY, linestyle="--", label="Untouched")
     for curve, (label, colour) in CURVES.items():
         points = [
             (int(size), *found[name].values())
@@ -180,7 +180,7 @@ def main() -> None:
     record = {"site": flags.site, "model": model.saved.origin, **results, **environment()}
     write_json(flags.output / f"{flags.site}.json", record)
     for name in FIGURES:
-        drawn = figures.svg(plot, results, name, size=(3.3, 3.0))
+        drawn = plots.svg(plot, results, name, size=(3.3, 3.0))
         (flags.output / f"{flags.site}_{name}.svg").write_bytes(drawn)
 
 

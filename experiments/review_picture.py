@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from drjax import load_model, tune_process
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.workflows.predict import predict
 
 ROOT = Path(__file__).parents[1]

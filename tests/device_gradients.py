@@ -8,8 +8,8 @@ import numpy as np
 import optax
 
 from drjax.model.grader import Architecture, Compute, init_grader
-from drjax.process import join_hosts
-from drjax.training.devices import AXIS, OverDevices, replicate, to_host
+from drjax.runtime.devices import AXIS, Pmapped, replicate, to_host
+from drjax.runtime.process import join_hosts
 from drjax.training.step import Recipe, gradients
 
 BATCH = 8
@@ -35,7 +35,7 @@ def on_one_device(head):
 def on_all_devices(head):
     function, variables, batch = inputs(head)
     share = jax.tree.map(lambda x: np.split(x, jax.process_count())[jax.process_index()], batch)
-    return flat(OverDevices(function)(replicate(variables), share))
+    return flat(Pmapped(function)(replicate(variables), share))
 
 
 def flat(outputs):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 
 MODEL = Path(__file__).parent / "fixtures" / "model_format1"
 

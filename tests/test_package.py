@@ -11,7 +11,10 @@ import pytest
 import drjax
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "workflows", "report", "training", "data", "model", "stats", "fundus"]
+LAYERS = [
+    *("cli", "workflows", "runs", "report", "calibration", "inference", "training"),
+    *("scoring", "data", "runtime", "model", "stats", "fundus"),
+]
 
 
 def python(code):
@@ -41,7 +44,7 @@ def test_the_promised_names_exist():
 def test_imports_point_one_way(layer):
     imported = {
         node.module.split(".")[1]
-        for path in (ROOT / "drjax" / layer).glob("*.py")
+        for path in (ROOT / "drjax" / layer).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("drjax.")
     }

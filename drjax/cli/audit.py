@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 
-from drjax.cli.set_flags import add_set_flags, set_of
+from drjax.cli.flags import add_set_flags, set_of
 from drjax.grades import GRADE_NAMES
 from drjax.report.text import printable
 from drjax.workflows.audit import audit

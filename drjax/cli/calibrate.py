@@ -2,20 +2,17 @@
 
 import argparse
 
-from drjax.cli.model_flags import add_model_flags, model_of
-from drjax.cli.paths import user_path
-from drjax.cli.question_flags import share
-from drjax.cli.set_flags import add_set_flags, set_of
-from drjax.data.units import IMAGE, UNITS
+from drjax.calibration.fitting import CONFIDENCE, Plan, default_plan
+from drjax.cli.flags import add_model_flags, add_set_flags, model_of, set_of, share, user_path
 from drjax.errors import UserError
-from drjax.process import tune_process
 from drjax.report.calibration_text import calibration_summary
+from drjax.runtime.devices import explain_out_of_memory
+from drjax.runtime.process import tune_process
+from drjax.scoring.units import IMAGE, UNITS
 from drjax.stats.calibration import Calibration
 from drjax.stats.screening import TARGET_SENSITIVITY
 from drjax.stats.thresholds import Target
-from drjax.training.devices import explain_out_of_memory
 from drjax.workflows.calibrate import calibrate
-from drjax.workflows.recalibration import CONFIDENCE, Plan, default_plan
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

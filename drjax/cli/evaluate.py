@@ -2,13 +2,18 @@
 
 import argparse
 
-from drjax.cli.model_flags import add_model_flags, model_of
-from drjax.cli.paths import user_path
-from drjax.cli.question_flags import add_question_flags, questions_of
-from drjax.cli.set_flags import add_set_flags, set_of
-from drjax.process import tune_process
+from drjax.cli.flags import (
+    add_model_flags,
+    add_question_flags,
+    add_set_flags,
+    model_of,
+    questions_of,
+    set_of,
+    user_path,
+)
 from drjax.report.review_text import evaluation_summary
-from drjax.training.devices import explain_out_of_memory
+from drjax.runtime.devices import explain_out_of_memory
+from drjax.runtime.process import tune_process
 from drjax.workflows.evaluate import evaluate
 
 

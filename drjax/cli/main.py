@@ -6,8 +6,9 @@ import re
 import sys
 from collections.abc import Sequence
 
-from drjax.command_process import start_command, stop_as_on_ctrl_c
+from drjax.cli.flags import with_flags
 from drjax.errors import UserError
+from drjax.runtime.command import start_command, stop_as_on_ctrl_c
 
 COMMANDS = {
     "train": "train a model, or resume its run",
@@ -45,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return command.run(flags) or 0
     except (UserError, OSError) as error:
-        print(f"drjax: {error}", file=sys.stderr)
+        print(f"drjax: {with_flags(str(error), flags)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -4,13 +4,11 @@ import argparse
 import os
 from pathlib import Path
 
-from drjax.cli.columns import add_column_flags, named_columns
-from drjax.cli.model_flags import add_model_flags, model_of
-from drjax.cli.paths import user_path
+from drjax.cli.flags import add_column_flags, add_model_flags, model_of, named_columns, user_path
 from drjax.errors import UserError
-from drjax.process import tune_process
 from drjax.report.review_text import grading_summary, patients_summary
-from drjax.training.devices import explain_out_of_memory
+from drjax.runtime.devices import explain_out_of_memory
+from drjax.runtime.process import tune_process
 from drjax.workflows.predict import PatientFiles, predict
 
 DEFAULT_TABLE = Path("grades.csv")

@@ -2,8 +2,8 @@
 
 import argparse
 
-from drjax.cli.paths import user_path
-from drjax.workflows.report import write_report
+from drjax.cli.flags import user_path
+from drjax.runs.report import write_report
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,16 @@ import argparse
 import dataclasses
 import json
 
-from drjax.cli.columns import add_column_flags, named_columns
-from drjax.cli.paths import user_path
-from drjax.cli.question_flags import add_question_flags, questions_of
-from drjax.report.programme_text import programme_tables
+from drjax.cli.flags import (
+    add_column_flags,
+    add_question_flags,
+    named_columns,
+    questions_of,
+    user_path,
+)
+from drjax.report.sections_text import programme_tables
 from drjax.report.text import grades_table, results_table
-from drjax.workflows.score import read_scorable, score_gap, score_predictions
+from drjax.scoring.score import read_scorable, score_gap, score_predictions
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

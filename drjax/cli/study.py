@@ -5,17 +5,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from drjax.cli.paths import user_path
-from drjax.cli.run_flags import add_run_flags, overrides_of, seed, sources_of
+from drjax.cli.flags import add_run_flags, overrides_of, seed, sources_of, user_path
 from drjax.config import find_config
 from drjax.errors import UserError
 from drjax.report import study_tables
 from drjax.report.markup import markdown
-from drjax.workflows.report import REPORT
-from drjax.workflows.run_data import Sources
-from drjax.workflows.study import FINISHED, NEW, STARTED, Cell, plan_study
-from drjax.workflows.study_process import train_apart
-from drjax.workflows.study_results import check_output, write_study
+from drjax.runs.data import Sources
+from drjax.runs.report import REPORT
+from drjax.runs.study import FINISHED, NEW, STARTED, Cell, plan_study
+from drjax.runs.study_results import check_output, write_study
+from drjax.workflows.study import train_apart
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

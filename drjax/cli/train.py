@@ -5,13 +5,12 @@ import os
 import sys
 from pathlib import Path
 
-from drjax.cli.paths import user_path
-from drjax.cli.run_flags import add_run_flags, overrides_of, seed, sources_of
+from drjax.cli.flags import add_run_flags, overrides_of, seed, sources_of, user_path
 from drjax.config import find_config, load_config
 from drjax.errors import UserError
 from drjax.grades import NOTICE
-from drjax.process import join_hosts, tune_process
 from drjax.report.run_text import run_summary
+from drjax.runtime.process import join_hosts, tune_process
 from drjax.workflows.train import train
 
 

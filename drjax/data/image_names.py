@@ -4,7 +4,7 @@ import collections
 import re
 from collections.abc import Sequence
 
-from drjax.data.table_headers import folded
+from drjax.data.tables.headers import folded
 
 _DECORATION = re.compile(r"^0+(?=\d)|\.(jpe?g|png|tiff?|bmp|dcm|dicom)$|(?<=\d)[.,]0+$")
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from drjax.data.crops import Crops
+from drjax.data.cache.crops import Crops
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
-from drjax.data.known_sets import KNOWN_SETS
-from drjax.data.table_headers import patient_key
+from drjax.data.sets.known import KNOWN_SETS
+from drjax.data.tables.headers import patient_key
 from drjax.fundus.fingerprint import near_identical_groups
 
 # Whatever shaped the model, with the later splits that it can leak into.

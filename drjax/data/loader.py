@@ -11,7 +11,7 @@ import grain
 import numpy as np
 from jaxtyping import Int
 
-from drjax.data.crops import Crops
+from drjax.data.cache.crops import Crops
 from drjax.data.sampling import make_sampler
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.field import Crop

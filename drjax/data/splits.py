@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 
 from drjax.data.examples import NO_GRADE, SPLITS, TEST, TRAIN, VALIDATION, Example
-from drjax.data.known_sets import KNOWN_SETS
 from drjax.data.leaks import Copies, Groups, tied_groups
-from drjax.data.sets import GENERATED_SITES
+from drjax.data.sets.known import KNOWN_SETS
+from drjax.data.sets.opening import GENERATED_SITES
 from drjax.data.tables import write_table
 from drjax.errors import UserError
 
@@ -21,7 +21,7 @@ METHODS = ("paper", "patient")
 PAPER_SETS = ("aptos2019", "messidor2", *GENERATED_SITES)
 
 
-class _Wish(NamedTuple):
+class SplitConstraint(NamedTuple):
     """Where one example may go."""
 
     shares: dict[str, float]  # the splits that it may be dealt to, each with its share
@@ -55,14 +55,14 @@ def split_examples(
         members.setdefault(example.dataset, []).append(index)
     roles = {name: tuple(split for split in SPLITS if name in named[split]) for name in members}
 
-    wishes: dict[int, _Wish] = {}
+    wishes: dict[int, SplitConstraint] = {}
     for name, indices in members.items():
         if not roles[name]:
             raise ValueError(f"{name} is named for no split.")
         rows = [examples[index] for index in indices]
         if method == "paper" and name in PAPER_SETS:
             dealt = _deal_images(name, rows, _shares(roles[name], held_out))
-            fixed = {split: _Wish({split: 1.0}, split, roles[name]) for split in SPLITS}
+            fixed = {split: SplitConstraint({split: 1.0}, split, roles[name]) for split in SPLITS}
             wishes.update(zip(indices, map(fixed.__getitem__, dealt), strict=True))
         else:
             wishes.update(zip(indices, _wishes(name, rows, roles[name], held_out), strict=True))
@@ -123,22 +123,22 @@ def _deal_images(name: str, rows: Sequence[Example], shares: dict[str, float]) -
 
 def _wishes(
     name: str, rows: Sequence[Example], roles: tuple[str, ...], held_out: dict[str, float]
-) -> Iterator[_Wish]:
+) -> Iterator[SplitConstraint]:
     """Rows marked with a split keep it. A role that no row is marked for is dealt from the rest."""
     # Rows that the user holds out are never trained on. A publisher's may be, if the user says so.
     honoured = SPLITS if TRAIN in roles and name not in KNOWN_SETS else roles
     marked = {row.split for row in rows if row.split in honoured}
     source, *others = roles
     shares = _shares([source, *(role for role in others if role not in marked)], held_out)
-    wishes = {split: _Wish({split: 1.0}, split, roles) for split in marked}
+    wishes = {split: SplitConstraint({split: 1.0}, split, roles) for split in marked}
     if source in marked:
-        wishes[source] = _Wish(shares, source, roles)
-    free = _Wish(shares, source if len(roles) == 1 else "", roles)
+        wishes[source] = SplitConstraint(shares, source, roles)
+    free = SplitConstraint(shares, source if len(roles) == 1 else "", roles)
     return (wishes.get(row.split, free) for row in rows)
 
 
 def _deal_groups(
-    examples: Sequence[Example], wishes: dict[int, _Wish], groups: Groups
+    examples: Sequence[Example], wishes: dict[int, SplitConstraint], groups: Groups
 ) -> list[str]:
     """Sends each group in turn where it best keeps every grade's counts in proportion."""
     splits = [""] * len(examples)
@@ -181,7 +181,7 @@ def _deal_groups(
     return splits
 
 
-def _split_apart(wish: _Wish, given: Sequence[str]) -> str:
+def _split_apart(wish: SplitConstraint, given: Sequence[str]) -> str:
     """Where the group cannot be kept whole: join a part of it, or at least stay out of training."""
     return wish.given or next((split for split in given if split in wish.roles), wish.roles[-1])
 

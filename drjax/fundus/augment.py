@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from drjax.fundus import changes
+from drjax.fundus import transforms
 from drjax.fundus.field import Crop
 
 _DEEPEST_CUT = 0.12  # IDRiD's cameras cut 0.08 off the top and off the bottom
@@ -45,11 +45,11 @@ def augment(crop: Crop, augmentation: Augmentation, rng: np.random.Generator) ->
     gain = 1 + rng.uniform(-a.contrast, a.contrast)
     gamma = rng.uniform(*a.gamma_range)
 
-    crop = _reframe(changes.mirror(crop) if flip else crop, a, rng)
+    crop = _reframe(transforms.mirror(crop) if flip else crop, a, rng)
     crop = _recolour(crop, a, rng)
     if relight or bend:
-        levels = np.clip(gain * changes.LEVELS + offset, 0, 1) if relight else changes.LEVELS
-        crop = changes.map_levels(crop, levels**gamma if bend else levels)
+        levels = np.clip(gain * transforms.LEVELS + offset, 0, 1) if relight else transforms.LEVELS
+        crop = transforms.map_levels(crop, levels**gamma if bend else levels)
     return _degrade(crop, a, rng)
 
 
@@ -57,8 +57,8 @@ def _reframe(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
     degrees, zoom = rng.uniform(-a.rotation, a.rotation), rng.uniform(*a.zoom_range)
     cut, depth = rng.random() < a.cut_p, rng.uniform(0, _DEEPEST_CUT)
     if degrees or zoom != 1:
-        crop = changes.turn(crop, degrees, zoom)
-    return changes.cut(crop, depth) if cut else crop
+        crop = transforms.turn(crop, degrees, zoom)
+    return transforms.cut(crop, depth) if cut else crop
 
 
 def _recolour(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
@@ -68,8 +68,8 @@ def _recolour(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
     shading = rng.uniform(-a.shading, a.shading, 3)
     if not chosen:
         return crop
-    crop = changes.recolour(crop, gains.tolist(), saturation)
-    return changes.shade(crop, *shading.tolist()) if a.shading else crop
+    crop = transforms.recolour(crop, gains.tolist(), saturation)
+    return transforms.shade(crop, *shading.tolist()) if a.shading else crop
 
 
 def _degrade(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
@@ -77,7 +77,7 @@ def _degrade(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:
     amount, width = rng.uniform(-1, 1), rng.uniform(*_BLUR_WIDTHS)
     deviation, quality = rng.uniform(0, a.noise), round(rng.uniform(a.jpeg_quality, 100))
     if refocus:
-        crop = changes.sharpen(crop, amount, width)
+        crop = transforms.sharpen(crop, amount, width)
     if noisy:
-        crop = changes.add_noise(crop, deviation, rng)
-    return changes.compress(crop, quality) if lossy else crop
+        crop = transforms.add_noise(crop, deviation, rng)
+    return transforms.compress(crop, quality) if lossy else crop

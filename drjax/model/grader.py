@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, UInt8
 
 from drjax.errors import UserError
+from drjax.model.backbones.efficientnet import BACKBONES, TOP_CHANNELS, EfficientNet, Mode
 from drjax.model.dense import Params
-from drjax.model.efficientnet import BACKBONES, TOP_CHANNELS, EfficientNet, Mode
 from drjax.model.fusion import FUSIONS, Fusion
 from drjax.model.heads import HEADS, Head
 from drjax.model.layout import Stock, choose_layout

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from drjax.model import depthwise, normalization
-from drjax.model.loops import Rows, stored
-from drjax.model.normalization import Channels
+from drjax.model.cpu import depthwise, normalization
+from drjax.model.cpu.normalization import Channels
+from drjax.model.loops import Rows, barrier
 
 Images = Float[Array, "batch height width channels"]
 Pooled = Float[Array, "batch channels"]
@@ -73,15 +73,15 @@ class Tuned:
     batch: int
 
     def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Rows:
-        x = stored(stored(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
-        padded = stored(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
-        patches = stored(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, self.batch)))
+        x = barrier(barrier(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
+        padded = barrier(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
+        patches = barrier(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, self.batch)))
         patches = patches.reshape(*patches.shape[:2], -1)
         return self.pointwise(patches, kernel.reshape(len(patches), -1))
 
     def pointwise(self, x: Rows, kernel: Float[Array, "inputs outputs"]) -> Rows:
-        y = jnp.tensordot(kernel.astype(x.dtype), stored(x).reshape(len(x), -1), axes=(0, 0))
-        return stored(y.reshape(-1, *x.shape[1:]))
+        y = jnp.tensordot(kernel.astype(x.dtype), barrier(x).reshape(len(x), -1), axes=(0, 0))
+        return barrier(y.reshape(-1, *x.shape[1:]))
 
     def depthwise(self, x: Rows, kernel: Float[Array, "k k channels"], stride: int) -> Rows:
         return depthwise.depthwise(x, kernel, stride, self.batch)
@@ -95,11 +95,11 @@ class Tuned:
         return normalization.normalize(x, mean, gain, bias, activate)
 
     def pool(self, x: Rows) -> Pooled:
-        columns = stored(x.sum(1, dtype=jnp.float32)).reshape(len(x), -1, self.batch)
+        columns = barrier(x.sum(1, dtype=jnp.float32)).reshape(len(x), -1, self.batch)
         return columns.mean(1).T / x.shape[1]
 
     def scale(self, x: Rows, factors: Pooled) -> Rows:
-        row = stored(jnp.tile(factors.T, (1, x.shape[2] // self.batch)))
+        row = barrier(jnp.tile(factors.T, (1, x.shape[2] // self.batch)))
         return (x * row[:, None]).astype(x.dtype)
 
     def channels_last(self, x: Rows) -> Images:

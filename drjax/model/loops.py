@@ -12,7 +12,7 @@ Rows = Float[Array, "channels height width*batch"]
 
 # Ends a fused loop here. Left alone, XLA recomputes a convolution's input for each of its k² taps,
 # and fuses reshapes into loops, whose index arithmetic then keeps them scalar.
-stored = lax.optimization_barrier
+barrier = lax.optimization_barrier
 
 
 def per_channel(values: Float[Array, " channels"]) -> Float[Array, "channels 1 1"]:

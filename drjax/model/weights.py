@@ -9,7 +9,7 @@ import safetensors.numpy
 from flax import traverse_util
 
 from drjax.errors import UserError
-from drjax.model.efficientnet import BACKBONES
+from drjax.model.backbones.efficientnet import BACKBONES
 from drjax.model.grader import Variables, init_backbone
 
 _LEAVES = {"scale": "weight", "kernel": "weight", "mean": "running_mean", "var": "running_var"}

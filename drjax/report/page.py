@@ -11,7 +11,7 @@ from jaxtyping import UInt8
 from PIL import Image
 
 from drjax.errors import UserError
-from drjax.files import written_whole
+from drjax.files import atomic_write
 from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
 from drjax.report.text import FIGURE_TITLES
 
@@ -38,7 +38,7 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     }
     try:
         with (
-            written_whole(path) as draft,
+            atomic_write(path) as draft,
             # A file's name may hold bytes that are not text.
             draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
         ):

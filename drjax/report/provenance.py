@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from drjax.config import flatten
-from drjax.data.known_sets import KNOWN_SETS
-from drjax.data.sets import GENERATED_SITES
+from drjax.data.sets.known import KNOWN_SETS
+from drjax.data.sets.opening import GENERATED_SITES
 
 _MAY_BE_PATHS = ("data.train", "data.validation", "data.test", "model.weights")
 _PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random", "shipped"}

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from drjax.data.predictions import Predictions
-from drjax.data.units import Units
 from drjax.grades import GRADE_NAMES
-from drjax.report.programme import incomplete_notes
-from drjax.report.programme_text import programme_tables
 from drjax.report.run_text import run_summary
+from drjax.report.sections import incomplete_notes
+from drjax.report.sections_text import programme_tables
 from drjax.report.text import wrapped
+from drjax.scoring.units import Units
 
 REASONS = {
     "missing": "No such file",

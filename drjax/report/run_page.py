@@ -9,14 +9,14 @@ import numpy as np
 
 from drjax.data.examples import NO_GRADE, SPLITS
 from drjax.data.predictions import Predictions
-from drjax.data.units import IMAGE, by_unit
-from drjax.report import figures
+from drjax.report import plots
 from drjax.report.page import write_page
 from drjax.report.paper import SplitRow, grade_counts, published_figures
-from drjax.report.programme import sections
 from drjax.report.provenance import settings
 from drjax.report.run_text import gap_titles, patients_caveat
+from drjax.report.sections import sections
 from drjax.report.text import unit_name
+from drjax.scoring.units import IMAGE, by_unit
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -46,7 +46,7 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
             ("loss", {"Training": history["loss"]}, "Loss"),
             ("kappa", kappas, "Quadratic kappa"),
         ):
-            drawn[name] = figures.svg(figures.trajectory, curves, title, saved.metrics["epoch"])
+            drawn[name] = plots.svg(plots.trajectory, curves, title, saved.metrics["epoch"])
     for name, scores in saved.metrics["sets"].items():
         images = saved.predictions[name]
         units = by_unit(images, scores.get("unit", IMAGE)).table
@@ -55,19 +55,15 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
             continue
         risks = graded.diseased, graded.p_referable
         if scores["confusion"] is not None:
-            drawn[f"confusion_{name}"] = figures.svg(figures.confusion, scores["confusion"])
-        drawn[f"reliability_{name}"] = figures.svg(figures.reliability, *risks)
+            drawn[f"confusion_{name}"] = plots.svg(plots.confusion, scores["confusion"])
+        drawn[f"reliability_{name}"] = plots.svg(plots.reliability, *risks)
         if scores["auc"]["value"] is not None:
             # The curve is of the graded units, and so must its operating point be.
-            drawn[f"roc_{name}"] = figures.svg(
-                figures.roc, *risks, scores | scores.get("graded", {})
-            )
+            drawn[f"roc_{name}"] = plots.svg(plots.roc, *risks, scores | scores.get("graded", {}))
         labelled = images.graded & (images.labels != NO_GRADE)
         if "gate" in saved.details[name] and labelled.any():
             gate = saved.details[name]["gate"][labelled]
-            drawn[f"gate_{name}"] = figures.svg(
-                figures.gate_by_grade, images.labels[labelled], gate
-            )
+            drawn[f"gate_{name}"] = plots.svg(plots.gate_by_grade, images.labels[labelled], gate)
     return drawn
 
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 
 from drjax.config import base_config, flatten
-from drjax.report import figures, study_tables
+from drjax.report import plots, study_tables
 from drjax.report.page import write_page
 from drjax.report.paper import TEST
 from drjax.report.provenance import settings
@@ -21,22 +21,20 @@ def study_figures(study: Study) -> dict[str, bytes]:
     for name in _set_names(study):
         rows = zip(study_tables.variant_titles(summaries[name]), summaries[name], strict=True)
         kappas = {title: np.array(row.values["qwk"], float) for title, row in rows}
-        drawn[f"kappa_{name}"] = figures.named_rows(figures.seed_values, kappas)
+        drawn[f"kappa_{name}"] = plots.named_rows(plots.seed_values, kappas)
         if differences := {
             row["variant"]: np.array([row["qwk"][end] for end in ("low", "value", "high")], float)
             for row in study["differences"]
             if row["set"] == name
         }:
-            drawn[f"differences_{name}"] = figures.named_rows(figures.differences, differences)
+            drawn[f"differences_{name}"] = plots.named_rows(plots.differences, differences)
     curves = {
         variant: [(np.array(run["validation_qwk"], float), run["metrics"]["epoch"]) for run in runs]
         for variant, runs in study["variants"].items()
     }
     every = [values for seeds in curves.values() for values, _ in seeds]
     for variant, seeds in curves.items():
-        drawn[f"training_{variant}"] = figures.svg(
-            figures.seed_curves, seeds, every, size=(3.5, 2.2)
-        )
+        drawn[f"training_{variant}"] = plots.svg(plots.seed_curves, seeds, every, size=(3.5, 2.2))
     return drawn
 
 

@@ -11,7 +11,7 @@ import orbax.checkpoint as ocp
 
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES
-from drjax.training.devices import to_host
+from drjax.runtime.devices import to_host
 from drjax.training.step import TrainState
 
 Epoch = dict[str, Any]  # a row of history.csv

@@ -11,9 +11,9 @@ import jax
 import numpy as np
 
 from drjax.model.grader import Variables
+from drjax.runtime.devices import Pmapped, calls_ahead, replicate
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress
-from drjax.training.devices import OverDevices, calls_ahead, replicate
 from drjax.training.interruptions import Request, Requests
 from drjax.training.monitor import Monitor
 from drjax.training.step import Batch, Summary, TrainState
@@ -21,7 +21,7 @@ from drjax.training.step import Batch, Summary, TrainState
 
 @dataclasses.dataclass(frozen=True)
 class Loop:
-    step: OverDevices  # `train_step`
+    step: Pmapped  # `train_step`
     batches: Callable[[int, int], Generator[Batch, None, None]]  # from one step up to another
     checkpoints: Checkpoints
     monitor: Monitor
@@ -49,7 +49,7 @@ def fit(
             with loop.requests.signals_held():
                 state = train_until(loop, state, progress, end)
         # The state was saved first, so a stop in a long validation loses nothing.
-        epoch = _figures(progress, number, steps_per_epoch, validate(state.kept))
+        epoch = _figures(progress, number, steps_per_epoch, validate(state.eval_variables))
         progress = Progress(progress.step, [*progress.history, epoch])
         record(progress.history)
         loop.monitor.epoch(epoch)

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 from drjax.grades import NUM_GRADES
 from drjax.model.dense import Params
 from drjax.model.grader import Architecture, Compute, Variables, apply_grader
-from drjax.training.devices import AXIS
+from drjax.runtime.devices import AXIS
 
 Batch = Mapping[str, Any]  # "views", "label", and from the loop "request"
 
@@ -34,7 +34,7 @@ class TrainState(NamedTuple):
     average: Variables | None = None
 
     @property
-    def kept(self) -> Variables:
+    def eval_variables(self) -> Variables:
         """What is validated and saved as the model."""
         return self.variables if self.average is None else self.average
 

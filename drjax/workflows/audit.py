@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from drjax.data.cache import prepare_readable
+from drjax.data.cache.store import prepare_readable
 from drjax.data.examples import NO_GRADE, SPLITS, Example, LabelledSet
 from drjax.data.leaks import Groups, find_copies, patient_groups
 from drjax.fundus.quality import OK

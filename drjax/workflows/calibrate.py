@@ -6,29 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from drjax.data.examples import LabelledSet
-from drjax.data.predictions import of_examples, write_predictions
-from drjax.data.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
-from drjax.errors import UserError
-from drjax.files import filled_whole, write_json
-from drjax.grades import NOTICE
-from drjax.report.review_text import counted
-from drjax.stats.calibration import mostly_graded
-from drjax.training.inference import with_ranks
-from drjax.workflows.calibrated_model import cases_of, top_of, with_top
-from drjax.workflows.labelled_sample import open_sample
-from drjax.workflows.loaded_model import Model
-from drjax.workflows.recalibration import (
+from drjax.calibration.calibrated_model import cases_of, top_of, with_top
+from drjax.calibration.fitting import (
     UNCHANGED,
     Plan,
     check_enough_patients,
     cross_validate,
     recalibrate,
 )
-from drjax.workflows.results import labelled_predictions
-from drjax.workflows.run_data import Images
-from drjax.workflows.saved_model import SavedModel, write_model
-from drjax.workflows.score import score_unit
+from drjax.data.examples import LabelledSet
+from drjax.data.images import Images
+from drjax.data.predictions import of_examples, write_predictions
+from drjax.errors import UserError
+from drjax.files import filled_whole, write_json
+from drjax.grades import NOTICE
+from drjax.inference.forward import with_ranks
+from drjax.inference.model import Model
+from drjax.inference.saved_model import SavedModel, write_model
+from drjax.report.review_text import counted
+from drjax.runs.labelled_sample import open_sample
+from drjax.runs.results import labelled_predictions
+from drjax.scoring.score import score_unit
+from drjax.scoring.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
+from drjax.stats.calibration import mostly_graded
 
 
 def calibrate(

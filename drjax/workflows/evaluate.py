@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from drjax.data.examples import TEST, Example, LabelledSet, fingerprint
+from drjax.data.images import Images
 from drjax.data.predictions import of_examples
 from drjax.data.splits import write_splits
-from drjax.data.table_headers import patient_key
+from drjax.data.tables.headers import patient_key
 from drjax.files import filled_whole, write_json
-from drjax.workflows.flow import stage
-from drjax.workflows.labelled_sample import open_sample
-from drjax.workflows.loaded_model import Model
-from drjax.workflows.report import write_report
-from drjax.workflows.results import Evaluated, role_of, save_results, save_samples
-from drjax.workflows.run_data import Images
-from drjax.workflows.run_folder import FORMAT, environment
-from drjax.workflows.saved_model import SavedModel
-from drjax.workflows.score import BY_IMAGE, Questions
-from drjax.workflows.steadiness import measure_steadiness
+from drjax.inference.model import Model
+from drjax.inference.robustness import measure_steadiness
+from drjax.inference.saved_model import SavedModel
+from drjax.runs.folder import FORMAT, environment
+from drjax.runs.labelled_sample import open_sample
+from drjax.runs.report import write_report
+from drjax.runs.results import Evaluated, role_of, save_results, save_samples
+from drjax.scoring.flow import stage
+from drjax.scoring.score import BY_IMAGE, ScoreOptions
 
 
 def evaluate(
@@ -26,7 +26,7 @@ def evaluate(
     labelled: LabelledSet,
     folder: Path,
     replicates: int = 5000,
-    questions: Questions = BY_IMAGE,
+    questions: ScoreOptions = BY_IMAGE,
     steadiness_images: int = 0,
 ) -> dict[str, Any]:
     """Scores every labelled row, whatever split it names. Returns what metrics.json holds."""
@@ -58,7 +58,7 @@ def evaluate(
     return metrics
 
 
-def _worth_grading(labelled: LabelledSet, questions: Questions) -> list[Example]:
+def _worth_grading(labelled: LabelledSet, questions: ScoreOptions) -> list[Example]:
     """The rows without a reference that test the quality check, or may refer a patient."""
     judged = [*labelled.examples, *(e for e in labelled.unreferenced if e.ungradable)]
     patients = {patient_key(example.patient) for example in judged} - {""}

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from drjax.data import patient_table
 from drjax.data.predictions import Predictions, predictions_writer, table_name
-from drjax.data.units import Units
 from drjax.errors import UserError
 from drjax.fundus.decode import is_photograph
+from drjax.inference.model import Model, joined
+from drjax.inference.photographs import Photograph, find_photographs
 from drjax.report.review import TITLE, write_review
-from drjax.workflows.loaded_model import Model, joined
-from drjax.workflows.predict_inputs import Photograph, find_photographs
+from drjax.scoring import patient_table
+from drjax.scoring.units import Units
 
 _HEADERS = b"image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4"
 # How a table and a page that were written here begin. A table with a column more is the user's.

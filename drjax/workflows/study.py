@@ -1,75 +1,69 @@
-"""A study is configs by seeds. Each cell of that grid is one run, in its usual folder."""
+"""Trains a study's cell in a process of its own.
 
-import collections
-import dataclasses
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+The process's end frees all its memory, on the device too, and a crash takes only that run with it.
+"""
 
-from ml_collections import ConfigDict
+import multiprocessing
+import os
+import signal
+import threading
+from multiprocessing.connection import Connection
 
-from drjax.config import load_config
-from drjax.data.examples import TEST
 from drjax.errors import UserError
-from drjax.files import read_json
-from drjax.workflows.run_config import check_config
-from drjax.workflows.run_folder import check_same_run
-
-NEW, STARTED, FINISHED = "new", "started", "finished"
-
-
-@dataclasses.dataclass(frozen=True)
-class Cell:
-    config_file: Path
-    overrides: Mapping[str, Any]
-    seed: int
-    workdir: Path
-
-    def __str__(self) -> str:
-        return f"{self.name}, seed {self.seed}"
-
-    @property
-    def name(self) -> str:
-        return self.config_file.stem
-
-    @property
-    def folder(self) -> Path:
-        return self.workdir / self.name / f"seed{self.seed}"
-
-    def config(self) -> ConfigDict:
-        return load_config(self.config_file, self.overrides)
-
-    def state(self) -> str:
-        """`new`, `started` or `finished`. Else, why the cell cannot run."""
-        try:
-            config = self.config()
-            check_config(config)
-            check_same_run(self.folder, config, self.seed)
-        except UserError as error:
-            return str(error)
-        if (self.folder / "metrics.json").exists() and not self._owes_a_test(config):
-            return FINISHED
-        return STARTED if (self.folder / "config.json").exists() else NEW
-
-    def _owes_a_test(self, config: ConfigDict) -> bool:
-        if not (config.runtime.score_test and config.data.test):
-            return False
-        try:
-            scored = read_json(self.folder / "metrics.json")["sets"]
-        except (OSError, ValueError, KeyError):
-            return False  # the study's tables name the damage
-        return not any(name.endswith(f"_{TEST}") for name in scored)
+from drjax.runs.data import Sources
+from drjax.runs.study import Cell
+from drjax.runtime.command import start_command, stop_as_on_ctrl_c
+from drjax.runtime.process import tune_process
 
 
-def plan_study(
-    config_files: Sequence[Path], seeds: Sequence[int], overrides: Mapping[str, Any], workdir: Path
-) -> list[Cell]:
-    """Every config at the first seed, then at the next: a study cut short can still be paired."""
-    for what, names in (("seed", seeds), ("config name", [path.stem for path in config_files])):
-        name, count = collections.Counter[Any](names).most_common(1)[0]
-        if count > 1:
-            raise UserError(
-                f"The {what} {name} is given {count} times. Each names a run's folder, so give it "
-                "once."
-            )
-    return [Cell(path, overrides, seed, workdir) for seed in seeds for path in config_files]
+def train_apart(cell: Cell, sources: Sources) -> str | None:
+    """Returns why the run failed, if it did. Ctrl-C lets the run save, then raises as usual."""
+    context = multiprocessing.get_context("spawn")  # JAX's threads do not survive a fork
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_train, args=(cell, sources, sender))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        process.join()
+        return _cause_of_death(process.exitcode or 0)
+    except KeyboardInterrupt:
+        process.terminate()
+        raise
+    finally:
+        process.join()
+        receiver.close()
+
+
+def _cause_of_death(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "Its process was killed, which often means that the machine ran out of memory."
+    return f"Its process ended with status {status}."
+
+
+def _train(cell: Cell, sources: Sources, outcome: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the study passes Ctrl-C on, as SIGTERM
+    threading.Thread(target=_end_with_the_study, daemon=True).start()
+    start_command()
+    tune_process()
+    from drjax.workflows.train import train  # slow to import, and only this process trains
+
+    stop_as_on_ctrl_c()
+    try:
+        train(cell.config(), cell.seed, cell.folder, sources, cell.name)
+        outcome.send(None)
+    except UserError as error:
+        outcome.send(str(error))
+    except KeyboardInterrupt:
+        outcome.send("It was stopped, with all training saved.")
+    except Exception as error:
+        outcome.send(f"{type(error).__name__}: {error}")
+        raise  # for its traceback
+
+
+def _end_with_the_study() -> None:
+    """A run that outlived a killed study would keep its folder locked against the next one."""
+    if study := multiprocessing.parent_process():
+        study.join()
+        os._exit(1)

@@ -12,10 +12,11 @@ from jax.experimental import multihost_utils
 from jaxtyping import PRNGKeyArray
 from ml_collections import ConfigDict
 
-from drjax.data.crops import Crops
+from drjax.data.cache.crops import Crops
 from drjax.data.examples import SPLITS, TRAIN, VALIDATION, LabelledSet
+from drjax.data.images import Images
 from drjax.data.loader import evaluation_batches, training_batches
-from drjax.data.sets import GENERATED_SITES
+from drjax.data.sets.opening import GENERATED_SITES
 from drjax.data.splits import write_splits
 from drjax.data.tables import write_table
 from drjax.errors import UserError
@@ -23,40 +24,27 @@ from drjax.files import read_json
 from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.quality import OK
+from drjax.inference.forward import Inferred, calibrated, compile_inference, infer_all
+from drjax.inference.saved_model import ImageSet, SavedModel, read_model, write_model
 from drjax.model.grader import Compute, Variables
-from drjax.stats.metrics import quadratic_kappa
-from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
-from drjax.training.devices import (
-    OverDevices,
-    check_batch_size,
-    explain_out_of_memory,
-    loader_workers,
-    replicate,
-)
-from drjax.training.inference import Inferred, calibrated, compile_inference, infer_all
-from drjax.training.interruptions import Requests
-from drjax.training.loop import Loop, fit
-from drjax.training.monitor import Monitor
-from drjax.training.step import TrainState, init_state, train_step
-from drjax.workflows import run_folder
-from drjax.workflows.report import REPORT, write_report
-from drjax.workflows.results import save_samples
-from drjax.workflows.run_config import (
+from drjax.runs import folder as run_folder
+from drjax.runs.config import (
     architecture_of,
     augmentation_of,
     check_config,
     recipe_of,
     views_of,
 )
-from drjax.workflows.run_data import (
-    Images,
+from drjax.runs.data import (
     Sources,
     assemble,
     check_training_labels,
     histogram_reference,
     open_sets,
 )
-from drjax.workflows.run_scoring import (
+from drjax.runs.report import REPORT, write_report
+from drjax.runs.results import save_samples
+from drjax.runs.scoring import (
     calibrate_run,
     check_calibration_sample,
     is_scored,
@@ -64,8 +52,20 @@ from drjax.workflows.run_scoring import (
     score_set,
     sets_to_score,
 )
-from drjax.workflows.saved_model import ImageSet, SavedModel, read_model, write_model
-from drjax.workflows.starting_point import first_variables, starting_model
+from drjax.runs.starting_point import first_variables, starting_model
+from drjax.runtime.devices import (
+    Pmapped,
+    check_batch_size,
+    explain_out_of_memory,
+    loader_workers,
+    replicate,
+)
+from drjax.stats.metrics import quadratic_kappa
+from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
+from drjax.training.interruptions import Requests
+from drjax.training.loop import Loop, fit
+from drjax.training.monitor import Monitor
+from drjax.training.step import TrainState, init_state, train_step
 
 
 def train(
@@ -171,7 +171,7 @@ class _Run:
             profile_steps = config.runtime.profile_steps
             with Monitor(self.folder / "tensorboard", progress.step, steps, profile_steps) as shown:
                 loop = Loop(
-                    step=OverDevices(functools.partial(train_step, self.recipe), donate=True),
+                    step=Pmapped(functools.partial(train_step, self.recipe), donate=True),
                     batches=self._batches,
                     checkpoints=checkpoints,
                     monitor=shown,
@@ -193,7 +193,7 @@ class _Run:
                         "--config.learning_rate, in another --workdir."
                     ) from None
             best, _ = checkpoints.restore(best_epoch(history)["step"], like=state)
-        return best.kept, history
+        return best.eval_variables, history
 
     def trained_model(self, variables: Variables, key: PRNGKeyArray) -> SavedModel:
         best, history = self._fit(init_state(self.recipe, variables, key))
@@ -251,7 +251,7 @@ class _Run:
         )
 
     def _infer(
-        self, inference: OverDevices, variables: Variables, crops: Crops | Sequence[Crop]
+        self, inference: Pmapped, variables: Variables, crops: Crops | Sequence[Crop]
     ) -> Inferred:
         batches = evaluation_batches(crops, self.preprocessing, **self.loading)
         return infer_all(inference, variables, batches, len(crops))

@@ -6,7 +6,7 @@ import pytest
 from eyes import eye, save
 
 from drjax.cli.main import main
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 
 TABLE = """image,label,patient,split
 a,0,p1,train

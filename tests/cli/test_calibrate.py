@@ -9,14 +9,14 @@ import pytest
 from eyes import MODEL, eye, read_rows, save
 
 from drjax import load_model
+from drjax.calibration.calibrated_model import cases_of, top_of, with_top
+from drjax.calibration.fitting import Plan, fit_candidates
 from drjax.cli.main import main
-from drjax.data.sets import open_set
+from drjax.data.sets.opening import open_set
 from drjax.files import read_json
-from drjax.workflows.calibrated_model import cases_of, top_of, with_top
-from drjax.workflows.labelled_sample import open_sample
-from drjax.workflows.recalibration import Plan, fit_candidates
-from drjax.workflows.saved_model import read_model, write_model
-from drjax.workflows.steadiness import SHOTS
+from drjax.inference.robustness import SHOTS
+from drjax.inference.saved_model import read_model, write_model
+from drjax.runs.labelled_sample import open_sample
 
 SHIFT = -3.0
 GRADES = [0, 1, 2, 3, 4] * 10  # of each patient

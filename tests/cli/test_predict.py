@@ -7,9 +7,9 @@ import pytest
 from eyes import MODEL, eye, read_rows, save
 
 from drjax.cli.main import main
+from drjax.inference.model import Model
+from drjax.inference.photographs import find_photographs
 from drjax.report import review
-from drjax.workflows.loaded_model import Model
-from drjax.workflows.predict_inputs import find_photographs
 
 
 def predict(*arguments):

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from drjax.data import cache, shards
-from drjax.data.cache import prepare, prepare_readable
-from drjax.data.sets import open_set
-from drjax.data.synthetic import write_synthetic_set
+from drjax.data.cache import shards, store
+from drjax.data.cache.store import prepare, prepare_readable
+from drjax.data.sets.opening import open_set
+from drjax.data.sets.synthetic import write_synthetic_set
 from drjax.errors import UserError
 from drjax.files import cache_dir
 from drjax.fundus.fingerprint import signature
@@ -28,8 +28,8 @@ SIZE = 48
 @pytest.fixture
 def examples(tmp_path, monkeypatch):
     monkeypatch.setenv("DRJAX_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(cache, "SHARD_IMAGES", 4)
-    monkeypatch.setattr(cache, "SETTLED_NS", 0)
+    monkeypatch.setattr(store, "SHARD_IMAGES", 4)
+    monkeypatch.setattr(store, "SETTLED_NS", 0)
     write_synthetic_set(tmp_path / "set", 10, 64, seed=0)
     return open_set(str(tmp_path / "set/labels.csv"), tmp_path).examples
 
@@ -71,7 +71,7 @@ def test_crops_can_be_selected_and_pickled(examples):
 
 def test_a_warm_cache_opens_no_photograph(examples, decoded, monkeypatch):
     cold = prepare(examples, SIZE)
-    monkeypatch.setattr(cache, "_digest", lambda *_: pytest.fail("hashed again"))
+    monkeypatch.setattr(store, "_digest", lambda *_: pytest.fail("hashed again"))
     assert prepare(examples, SIZE) == cold
     assert len(decoded) == 10
 
@@ -97,7 +97,7 @@ def test_a_changed_file_is_cropped_anew_even_with_its_old_size_and_time(examples
 def test_another_size_or_crop_version_is_cropped_anew(examples, decoded, monkeypatch):
     prepare(examples[:2], SIZE)
     assert_crops_of(examples[:2], prepare(examples[:2], 32))
-    monkeypatch.setattr(cache, "CROP_VERSION", "next")
+    monkeypatch.setattr(store, "CROP_VERSION", "next")
     prepare(examples[:2], SIZE)
     assert len(decoded) == 6
 
@@ -127,15 +127,17 @@ def test_all_bad_files_are_listed_at_once(examples):
 
 KILLED_IN_SECOND_SHARD = """
 import os, pathlib, signal, sys
-from drjax.data import cache, sets, shards
-cache.SHARD_IMAGES = 4
+from drjax.data.cache import store
+from drjax.data.sets import opening
+from drjax.data.cache import shards
+store.SHARD_IMAGES = 4
 calls, write_json = [], shards.write_json
 def write_or_die(*arguments):
     calls.append(write_json(*arguments))
     if len(calls) == 2:
         os.kill(os.getpid(), signal.SIGKILL)
 shards.write_json = write_or_die
-cache.prepare(sets.open_set(sys.argv[1], pathlib.Path()).examples, int(sys.argv[2]))
+store.prepare(opening.open_set(sys.argv[1], pathlib.Path()).examples, int(sys.argv[2]))
 """
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drjax.data.image_ids import ImageFolder, files_below
+from drjax.data.sets.image_ids import ImageFolder, files_below
 
 FILES = (
     "007.jpg", "007.json", "Eye.PNG", "a/1.jpg", "b/1.jpg", "a/deep/only.tif", "twin.jpg",

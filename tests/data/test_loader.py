@@ -6,7 +6,7 @@ from scipy.stats import chisquare
 
 from drjax.data import loader
 from drjax.data.loader import evaluation_batches, training_batches
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.field import crop_field

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from drjax.data.examples import fingerprint
-from drjax.data.known_sets import KNOWN_SETS
-from drjax.data.sets import generated_set, open_set
+from drjax.data.sets.known import KNOWN_SETS
+from drjax.data.sets.opening import generated_set, open_set
 from drjax.errors import UserError
 
 

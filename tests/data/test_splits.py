@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 from drjax.data.examples import Example
 from drjax.data.leaks import Copies, find_leaks
-from drjax.data.sets import open_set
+from drjax.data.sets.opening import open_set
 from drjax.data.splits import split_examples, write_splits
 from drjax.errors import UserError
 

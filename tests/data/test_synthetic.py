@@ -4,7 +4,7 @@ import csv
 import numpy as np
 import pytest
 
-from drjax.data.synthetic import draw_fundus, write_synthetic_set
+from drjax.data.sets.synthetic import draw_fundus, write_synthetic_set
 from drjax.fundus.field import crop_field
 from drjax.fundus.pipeline import load_crop
 from drjax.fundus.quality import quality_status

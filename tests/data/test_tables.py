@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drjax.data.table_files import MAX_TABLE_BYTES
 from drjax.data.tables import read_table, table_writer, write_table
+from drjax.data.tables.files import MAX_TABLE_BYTES
 from drjax.errors import UserError
 
 CLEAN = "image,label\n007,2\nJosé,0\nc.jpg,4\n"
@@ -175,7 +175,7 @@ def test_the_size_limit_holds_for_files_and_for_what_they_unpack_to(tmp_path, mo
     with pytest.raises(UserError, match="may hold 200 MB"):
         read_table(tmp_path / "big.csv", ["image"])
 
-    monkeypatch.setattr("drjax.data.table_files.MAX_TABLE_BYTES", 1_000_000)
+    monkeypatch.setattr("drjax.data.tables.files.MAX_TABLE_BYTES", 1_000_000)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", bytes(2_000_000))
     with pytest.raises(UserError, match="holds 2 MB"):

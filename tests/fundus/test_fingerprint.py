@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.field import crop_field
 from drjax.fundus.fingerprint import near_identical_groups, near_identical_matches, signature
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from drjax.model.efficientnet import STAGES
+from drjax.model.backbones.efficientnet import STAGES
 from drjax.model.layout import Stock, Tuned, choose_layout
 from drjax.model.loops import compiler_options
 

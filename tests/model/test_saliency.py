@@ -7,12 +7,12 @@ import pytest
 from eyes import MODEL, eye
 
 from drjax import load_model
-from drjax.data.synthetic import draw_fundus
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.field import place_crop
 from drjax.fundus.overlay import onto_original
+from drjax.inference.model import Model
 from drjax.model.heads import HEADS
 from drjax.model.saliency import _log_odds_gradient
-from drjax.workflows.loaded_model import Model
 
 
 @pytest.fixture(scope="module")

@@ -68,5 +68,5 @@ def test_a_checkpoint_from_before_weight_averaging_resumes(tmp_path):
         manager.save(3, args=ocp.args.Composite(**items))
     with Checkpoints(tmp_path) as checkpoints:
         state, progress = checkpoints.restore(3, like=with_adam(0))
-    assert (state.kept["params"]["w"].tolist(), progress.step) == ([7] * 3, 3)
+    assert (state.eval_variables["params"]["w"].tolist(), progress.step) == ([7] * 3, 3)
     assert state.optimizer[0].mu["w"].tolist() == [0] * 3

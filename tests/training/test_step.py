@@ -9,8 +9,8 @@ from jax.flatten_util import ravel_pytree
 
 from drjax.errors import UserError
 from drjax.model.grader import Architecture, Compute, init_grader
-from drjax.model.loops import stored
-from drjax.training import devices
+from drjax.model.loops import barrier
+from drjax.runtime import devices
 from drjax.training.step import Recipe, init_state, train_step
 
 
@@ -51,7 +51,7 @@ def test_a_batch_that_the_devices_do_not_divide_is_refused():
 
 
 def test_running_out_of_memory_names_the_batch_size():
-    terabytes = devices.OverDevices(lambda x, _: stored(jax.numpy.full((2**20, 2**20), x)).sum())
+    terabytes = devices.Pmapped(lambda x, _: barrier(jax.numpy.full((2**20, 2**20), x)).sum())
     with (
         pytest.raises(UserError, match=r"batch of 16 does not fit.*--config.batch_size=8"),
         devices.explain_out_of_memory(16),
@@ -75,8 +75,10 @@ def test_the_kept_weights_are_a_moving_average_of_the_trained_ones():
     state = init_state(recipe, first, key)._replace(step=np.int32(1000))
     labels = np.arange(4, dtype=np.int32)
     batch = {"views": (rng.integers(256, size=(4, 16, 16, 3), dtype=np.uint8),), "label": labels}
-    step = devices.OverDevices(functools.partial(train_step, recipe))
+    step = devices.Pmapped(functools.partial(train_step, recipe))
     state, _ = step(devices.replicate(state), batch | {"request": 0 * labels})
-    start, trained, kept = (ravel_pytree(tree)[0] for tree in (first, state.variables, state.kept))
+    start, trained, kept = (
+        ravel_pytree(tree)[0] for tree in (first, state.variables, state.eval_variables)
+    )
     assert np.abs(trained - start).max() > 0.05
     np.testing.assert_allclose(kept, 0.75 * start + 0.25 * trained, atol=1e-6)

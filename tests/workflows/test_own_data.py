@@ -8,8 +8,8 @@ import tiny
 from eyes import eye, read_rows, save
 
 from drjax.cli.main import main
-from drjax.data.sets import generated_set
-from drjax.workflows.saved_model import read_model
+from drjax.data.sets.opening import generated_set
+from drjax.inference.saved_model import read_model
 
 
 def train(run, *flags):

@@ -11,16 +11,16 @@ from eyes import MODEL, eye, read_rows
 
 from drjax import UserError, load_model
 from drjax.config import PACKAGED, load_config, overridden
-from drjax.data.cache import prepare
-from drjax.data.sets import GENERATED_SITES, generated_set
+from drjax.data.cache.store import prepare
+from drjax.data.sets.opening import GENERATED_SITES, generated_set
 from drjax.files import read_json
 from drjax.fundus.field import crop_field
 from drjax.fundus.pipeline import make_views
+from drjax.inference.forward import Inferred, infer
+from drjax.inference.robustness import SHOTS, measure_steadiness
+from drjax.inference.saved_model import read_model
 from drjax.model.grader import Compute
 from drjax.model.saliency import grad_cam
-from drjax.training.inference import Inferred, infer
-from drjax.workflows.saved_model import read_model
-from drjax.workflows.steadiness import SHOTS, measure_steadiness
 from drjax.workflows.train import Sources, train
 
 SITE = "synthetic_other_site"

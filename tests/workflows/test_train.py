@@ -9,8 +9,8 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from drjax.cli.main import main
-from drjax.data.sets import generated_set
-from drjax.workflows import run_folder
+from drjax.data.sets.opening import generated_set
+from drjax.runs import folder as run_folder
 
 
 def rows_of(path):

@@ -8,9 +8,9 @@ import tiny
 
 from drjax.config import PACKAGED, base_config, flatten, load_config
 from drjax.data.predictions import read_predictions
-from drjax.workflows import run_scoring
+from drjax.runs import scoring as run_scoring
+from drjax.runs.report import read_history, read_splits
 from drjax.workflows import train as workflow
-from drjax.workflows.report import read_history, read_splits
 
 TEST = "synthetic_other_site_test"
 B0 = {

@@ -1,0 +1,1 @@
+"""Choosing and fitting a model's calibration on a labelled sample."""

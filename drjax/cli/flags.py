@@ -1,0 +1,195 @@
+"""The flags that several commands share.
+
+Each group imports what it needs when it is used, so that a command pays only for its own imports.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drjax.data.examples import LabelledSet
+    from drjax.inference.model import Model
+    from drjax.runs.data import Sources
+    from drjax.scoring.score import ScoreOptions
+
+
+def with_flags(message: str, flags: argparse.Namespace) -> str:
+    """Spells each setting that a message names in backticks as this command's flag."""
+
+    def spelled(setting: re.Match[str]) -> str:
+        return f"--{setting[1]}" if setting[2] in flags else setting[0]
+
+    return re.sub(r"`((\w+)[\w.]*(=[^`]*)?)`", spelled, message)
+
+
+def user_path(text: str) -> Path:
+    """Shells leave the ~ of `--flag=~/x` as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on a file named ~x)
+
+
+LABEL_ROLES = ("image", "label", "patient", "split", "gradable", "referable_label", "eye", "visit")
+
+
+def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> None:
+    group = parser.add_argument_group(
+        "columns", "Only for unusual headers. An empty value turns an optional column off."
+    )
+    for role in roles:
+        group.add_argument(f"--{role}_column", metavar="HEADER")
+
+
+def named_columns(flags: argparse.Namespace) -> dict[str, str]:
+    """The headers that the user named, by role, as `read_table` takes them."""
+    return {
+        flag.removesuffix("_column"): header
+        for flag, header in vars(flags).items()
+        if flag.endswith("_column") and header is not None
+    }
+
+
+def add_set_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        type=user_path,
+        help="a known set's folder or name, a label table, or a folder per grade",
+    )
+    parser.add_argument(
+        "--images", type=user_path, help="the photographs' folder; default: the table's"
+    )
+    parser.add_argument("--data_dir", type=user_path, default="data", help="holds the known sets")
+    add_column_flags(parser, LABEL_ROLES)
+
+
+def set_of(flags: argparse.Namespace) -> LabelledSet:
+    from drjax.data.sets.opening import open_set
+
+    # A folder named like a known set is that folder.
+    source = flags.data.absolute() if flags.data.exists() else flags.data
+    return open_set(str(source), flags.data_dir, flags.images, named_columns(flags))
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    from drjax.inference.model import BATCH_SIZE
+
+    parser.add_argument(
+        "--model",
+        type=user_path,
+        help="a finished run's folder, or its model/; default: the shipped model",
+    )
+    parser.add_argument(
+        "--allow_import", action="store_true", help="run the code of the model's own head or fusion"
+    )
+    parser.add_argument(
+        "--batch_size",
+        type=int,
+        help=f"over all devices; default: {BATCH_SIZE}, divided by the model's flips",
+    )
+
+
+def model_of(flags: argparse.Namespace) -> Model:
+    from drjax.inference.model import load_model
+
+    return load_model(flags.model, flags.allow_import, flags.batch_size)
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
+    from drjax.config import base_config, flatten
+
+    parser.add_argument(
+        "--data_dir", type=user_path, default="data", help="holds aptos2019/, messidor2/ and so on"
+    )
+    parser.add_argument(
+        "--data",
+        help="train, validate and test on this set alone: a label table or a folder per grade",
+    )
+    parser.add_argument(
+        "--images", type=user_path, help="the folder of a label table's photographs"
+    )
+    add_column_flags(parser, LABEL_ROLES)
+    keys = ", ".join(flatten(base_config().to_dict()))
+    parser.epilog = f"--config.KEY=VALUE changes one key of the config: {keys}."
+    parser.set_defaults(overrides={})  # filled by `main`
+
+
+def sources_of(flags: argparse.Namespace) -> Sources:
+    from drjax.runs.data import Sources
+
+    return Sources(flags.data_dir, flags.images, named_columns(flags))
+
+
+def overrides_of(flags: argparse.Namespace) -> dict[str, str | tuple[str, ...]]:
+    if flags.data is None:
+        return flags.overrides
+    own = dict.fromkeys(["data.train", "data.validation", "data.test"], (flags.data,))
+    safe = {"data.split": "patient", "data.quality_check": "true"}
+    shares = {"data.validation_share": "0.15", "data.test_share": "0.2"}
+    return own | safe | shares | flags.overrides
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise argparse.ArgumentTypeError(f"a seed runs from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def add_question_flags(parser: argparse.ArgumentParser) -> None:
+    from drjax.scoring.units import IMAGE, UNITS
+
+    group = parser.add_argument_group("the programme's view")
+    group.add_argument(
+        "--unit", choices=UNITS, default=IMAGE, help="score each by its worst image; default: image"
+    )
+    group.add_argument(
+        "--by",
+        type=_headers,
+        action="extend",
+        metavar="COLUMN,...",
+        help="also give the figures for each value of these columns, such as camera,sex",
+    )
+    group.add_argument(
+        "--prevalence",
+        type=share,
+        metavar="SHARE",
+        help="also give predictive values where this share has referable disease: 0.05 or 5%%",
+    )
+    group.add_argument(
+        "--against",
+        type=user_path,
+        metavar="TABLE",
+        help="a second grader's grades for the same images: also give paired differences",
+    )
+    group.add_argument(
+        "--against_grade_column", metavar="HEADER", help="that table's grades, if headed unusually"
+    )
+
+
+def questions_of(flags: argparse.Namespace) -> ScoreOptions:
+    from drjax.scoring.score import ScoreOptions
+    from drjax.scoring.second_grader import read_grader
+
+    against = read_grader(flags.against, named_columns(flags)) if flags.against else None
+    return ScoreOptions(flags.unit, tuple(dict.fromkeys(flags.by or ())), flags.prevalence, against)
+
+
+def _headers(text: str) -> list[str]:
+    if headers := [header.strip() for header in text.split(",") if header.strip()]:
+        return headers
+    raise argparse.ArgumentTypeError("name a column, such as --by=camera")
+
+
+def share(text: str) -> float:
+    try:
+        number = float(text.strip().removesuffix("%").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    number /= 100 if "%" in text else 1
+    if not 0 < number < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1. Write 0.05 or 5%")
+    return number

@@ -1,0 +1,1 @@
+"""Each photograph's field crop, made once and kept on disk."""

@@ -1,0 +1,1 @@
+"""Labelled sets: public ones, label tables, folders per grade and generated ones."""

@@ -1,0 +1,1 @@
+"""The networks that turn a view into feature maps, a file each."""

@@ -1,0 +1,1 @@
+"""The layers that are tuned for a CPU."""

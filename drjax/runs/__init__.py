@@ -1,0 +1,1 @@
+"""A run's folder, config, data and results, and studies of several runs."""

@@ -1,0 +1,1 @@
+"""Devices, memory and the settings of a whole process."""

@@ -1,0 +1,151 @@
+"""From a row for each image to a row for each eye or patient. docs/validating.md has the rules."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Int, Shaped
+
+from drjax.data.examples import NO_GRADE
+from drjax.data.predictions import IDENTITY, UNKNOWN, Predictions
+from drjax.data.tables import EYES, TEXT
+from drjax.data.tables.headers import patient_key
+from drjax.errors import UserError
+from drjax.fundus.quality import OK
+from drjax.stats.resampling import number_units
+
+IMAGE, EYE, PATIENT = UNITS = ("image", "eye", "patient")
+_NEEDS = {IMAGE: (), EYE: ("patient", "eye"), PATIENT: ("patient",)}
+_TIME = re.compile(r"(?<=\d)[ ,T]+\d\d?:\d\d.*")  # two eyes are photographed minutes apart
+
+Numbers = Int[np.ndarray, " n"]  # each row's group, counted from 0 as they first appear
+Mask = Bool[np.ndarray, " n"]
+
+
+class Units(NamedTuple):
+    table: Predictions  # a row for each unit, named after its worst image
+    of_row: Numbers
+    caveats: dict[str, int]  # how often each rule for incomplete records was used
+
+
+def check_unit(images: Predictions, unit: str) -> None:
+    """Refuses a table that does not say which images belong together."""
+    for role in _NEEDS[unit]:
+        if not any(images.text(role)):
+            raise UserError(
+                f"--unit={unit} needs the column {role!r}, which is missing or empty. "
+                f"Add it, or name it with --{role}_column=HEADER."
+            )
+    eyes = [] if unit == IMAGE else images.text("eye")
+    for row, eye in enumerate(eyes):
+        if eye and eye not in EYES:
+            raise UserError(
+                f"The eye of {images.image[row] or f'image {row + 1}'!r} is {eye[:80]!r}. Use left "
+                "and right, L and R, or OS and OD, or turn the column off with --eye_column="
+            )
+
+
+def by_unit(images: Predictions, unit: str) -> Units:
+    if unit == IMAGE:
+        return Units(images, np.arange(len(images)), {})
+    eyes = eye_numbers(images)
+    units = eyes if unit == EYE else number_units(_visit_keys(images))
+    reference = _reference(images, eyes, units)
+    status = _status(images, eyes, units)
+    graded = status == OK
+
+    # An image without a reference can raise a false alarm, but must not make up for a miss.
+    confirmed = (reference == 1) & any_in(units, images.graded & images.referenced)
+    counts = images.graded & (images.referenced | ~confirmed[units])
+    risks = np.zeros(len(images)) if images.p_referable is None else images.p_referable
+    risks = np.where(counts, risks, -np.inf)
+    referred = counts & images.referred
+    worst = _last_in(units, np.lexsort((risks, images.grade, referred, counts)))
+    labels = largest_in(units, images.labels, NO_GRADE)
+    by_grade = (reference != UNKNOWN) & ~any_in(units, images.referenced & (images.labels < 0))
+
+    named = images.select(worst)
+    table = Predictions(
+        image=named.image,
+        status=status,
+        grade=np.where(
+            graded, largest_in(units, np.where(counts, images.grade, NO_GRADE), NO_GRADE), NO_GRADE
+        ),
+        referable=any_in(units, referred) | ~graded,
+        p_referable=None
+        if images.p_referable is None
+        else np.where(graded, largest_in(units, risks, -np.inf), np.nan),
+        label=None if images.label is None else np.where(by_grade, labels, NO_GRADE),
+        referable_label=reference,
+        ungradable=(reference == UNKNOWN) & any_in(units, _ungradable_eye(images, eyes)),
+        patient=named.patient,
+        eye=named.eye if unit == EYE else None,
+        visit=named.visit,
+    )
+    return Units(table, units, _caveats(images, unit, units, table))
+
+
+def eye_numbers(images: Predictions) -> Numbers:
+    """An image whose patient or eye is unknown may be the only one of its eye, so it is one."""
+    keys = zip(_visit_keys(images), images.text("eye"), strict=True)
+    return number_units((visit, eye) if visit and eye in EYES else None for visit, eye in keys)
+
+
+def patient_numbers(rows: Predictions) -> Numbers:
+    """What the bootstrap resamples."""
+    return number_units(map(patient_key, rows.text("patient")))
+
+
+def any_in(groups: Numbers, mask: Mask) -> Bool[np.ndarray, " groups"]:
+    return np.bincount(groups, mask) > 0
+
+
+def largest_in(
+    groups: Numbers, values: Shaped[np.ndarray, " n"], least: float
+) -> Shaped[np.ndarray, " groups"]:
+    largest = np.full(groups.max(initial=-1) + 1, least, values.dtype)
+    np.maximum.at(largest, groups, values)
+    return largest
+
+
+def _last_in(groups: Numbers, order: Int[np.ndarray, " n"]) -> Int[np.ndarray, " groups"]:
+    return order[largest_in(groups[order], np.arange(len(order)), 0)]
+
+
+def _visit_keys(images: Predictions) -> list[tuple[str, str] | None]:
+    pairs = zip(images.text("patient"), images.text("visit"), strict=True)
+    return [
+        (patient_key(who), patient_key(_TIME.sub("", when))) if who else None for who, when in pairs
+    ]
+
+
+def _reference(images: Predictions, eyes: Numbers, units: Numbers) -> Int[np.ndarray, " units"]:
+    """One referable image settles it. To be clear of disease, every eye needs a reference."""
+    unseen = any_in(units, ~any_in(eyes, images.referenced)[eyes])
+    return np.select([any_in(units, images.diseased), unseen], [1, UNKNOWN], 0).astype(np.int8)
+
+
+def _ungradable_eye(images: Predictions, eyes: Numbers) -> Mask:
+    return images.marked_ungradable & ~any_in(eyes, images.referenced)[eyes]
+
+
+def _status(images: Predictions, eyes: Numbers, units: Numbers) -> Shaped[np.ndarray, " units"]:
+    """`ok`, or why an eye has no grade."""
+    blind = ~any_in(eyes, images.graded)[eyes]
+    telling = _last_in(units, np.argsort(blind, kind="stable"))
+    return np.where(blind[telling], np.asarray(images.status, TEXT)[telling], OK)
+
+
+def _caveats(images: Predictions, unit: str, units: Numbers, table: Predictions) -> dict[str, int]:
+    patient, eye, visit = (np.array(images.text(role), TEXT) for role in IDENTITY)
+    left, right = (eye == side for side in EYES)
+    sided = (left | right) & (patient != "")
+    one_eye = (any_in(units, left) != any_in(units, right)) & ~any_in(units, ~sided)
+    found = {
+        "without_patient": patient == "",
+        "without_eye": (patient != "") & ~sided,
+        "without_visit": (patient != "") & (visit == "") & (visit != "").any(),
+        "one_eye": one_eye & (unit == PATIENT),
+        "partly_referenced": table.referenced & any_in(units, ~images.referenced),
+    }
+    return {name: int(mask.sum()) for name, mask in found.items()}

@@ -1,0 +1,159 @@
+import base64
+import dataclasses
+import json
+import re
+import shutil
+
+import numpy as np
+import pytest
+from browser import check_layout, opened
+
+from drjax.cli.main import main
+from drjax.data.predictions import read_predictions, write_predictions
+from drjax.errors import UserError
+from drjax.files import read_json, write_json
+from drjax.report import paper, plots, run_page
+from drjax.runs.report import write_report
+from drjax.scoring.score import score_predictions
+
+TEST = "synthetic_other_site_test"
+MARKUP = "<img src=x>.png"
+
+
+@pytest.fixture
+def run(tiny_run, tmp_path):
+    ignored = shutil.ignore_patterns("model", "checkpoints", "tensorboard", "figures", "*.html")
+    return shutil.copytree(tiny_run, tmp_path / "run", ignore=ignored)
+
+
+def change_predictions(run, change):
+    path = run / "predictions" / f"{TEST}.csv"
+    write_predictions(path, change(read_predictions(path)))
+    metrics = read_json(run / "metrics.json")
+    metrics["sets"][TEST] |= score_predictions(read_predictions(path), 200)
+    write_json(run / "metrics.json", metrics)
+
+
+def text_of(path):
+    return " ".join(
+        re.sub(r"<wbr>|<style>.*</style>|<[^>]*>", "", path.read_text(), flags=re.S).split()
+    )
+
+
+def test_a_browser_shows_the_answer_offline_and_names_as_text(run):
+    worst = np.load(run / "details" / f"{TEST}.npz")["worst_rows"]
+    refused = min(set(range(15)) - set(worst))
+
+    def rename(table):
+        table.image[[worst[0], refused]] = MARKUP, '"><script>alert(1)</script>'
+        table.status[refused] = "too dark"
+        return table
+
+    change_predictions(run, rename)
+    scores = read_json(run / "metrics.json")["sets"][TEST]
+    with opened(write_report(run)) as page:
+        check_layout(page)
+        assert page.get_by_text(MARKUP, exact=True).is_visible()
+        assert page.locator("img[src=x], script").count() == 0
+        assert "<script>alert(1)</script>" in page.locator("details").text_content()
+        header = page.locator("header").text_content()
+        assert "for research, no diagnosis" in header
+        assert "These figures are synthetic" in header
+
+        card = page.locator(".card", has_text=TEST)
+        shown = card.locator(".headline").inner_text().replace("−", "-")
+        kappa = [scores["qwk"][end] for end in ("value", "low", "high")]
+        assert list(map(float, re.findall(r"-?\d\.\d+", shown))) == pytest.approx(kappa, abs=5e-4)
+        assert card.locator(".verdict").first.inner_text() == scores["benchmark"]["verdict"]
+        table = read_predictions(run / "predictions" / f"{TEST}.csv")
+        counts = [
+            np.sum(
+                table.graded & ((table.label >= 2) == diseased) & ((table.grade >= 2) == referred)
+            )
+            for diseased in (True, False)
+            for referred in (True, False)
+        ]
+        assert [int(cell.split()[0]) for cell in card.locator("td").all_inner_texts()] == counts
+        assert "1 more got no grade" in card.inner_text()
+
+
+def test_a_run_ends_with_its_page_and_figures_which_can_be_made_again(tiny_run, run, capsys):
+    assert main(["report", str(run)]) == 0
+    assert str(run / "report.html") in capsys.readouterr().out
+    page = (run / "report.html").read_text()
+    assert page == (tiny_run / "report.html").read_text()
+    kinds = ("confusion", "roc", "reliability", "gate")
+    stems = {f"{kind}_{name}" for kind in kinds for name in ("synthetic_validation", TEST)}
+    assert {path.stem for path in run.glob("figures/*.svg")} == stems | {"loss", "kappa"}
+    assert all(base64.b64encode(p.read_bytes()).decode() in page for p in run.glob("figures/*"))
+    assert "Beside the paper" not in page
+
+
+def test_a_page_for_sharing_holds_no_photograph_name_or_path(tiny_run, run, tmp_path):
+    record = read_json(run / "config.json")
+    record["config"]["data"]["train"] = ["synthetic", "secret.csv"]
+    record["config"]["model"]["weights"] = ["/home/secret/model"]
+    write_json(run / "config.json", record)
+
+    def refuse(table):
+        table.status[0] = "too dark"
+        return table
+
+    change_predictions(run, refuse)
+    before = set(run.rglob("*"))
+    page = write_report(run, shareable=True, output=tmp_path / "out.html").read_text()
+    assert set(run.rglob("*")) == before
+    for private in ("image/jpeg", "site1_0", "_left.png"):
+        assert private in (tiny_run / "report.html").read_text()
+        assert private not in page
+    assert "secret" not in page
+    assert record["data_fingerprint"] in page
+
+
+def test_a_set_without_disease_has_a_page_that_claims_nothing(run):
+    change_predictions(run, lambda table: dataclasses.replace(table, label=0 * table.label))
+    text = text_of(write_report(run))
+    assert "Sensitivity undefined" in text
+    assert f"{TEST} has too few kinds of label" in text
+    assert not (run / "figures" / f"roc_{TEST}.svg").exists()
+
+
+def test_the_papers_figures_stand_beside_intervals_by_image(run, monkeypatch):
+    metrics = read_json(run / "metrics.json")
+    metrics["sets"][TEST]["by_image"]["qwk"] = {"value": 0.5, "low": 0.123, "high": 0.987}
+    write_json(run / "metrics.json", metrics)
+    theirs = {TEST: paper._FULL[paper.TEST], next(iter(metrics["gaps"])): paper._FULL[paper.GAP]}
+    monkeypatch.setattr(run_page, "published_figures", lambda config, rows: theirs)
+    assert "0.500 (0.123 to 0.987)0.679 (0.613 to 0.735)" in text_of(write_report(run))
+
+
+def test_the_confusion_matrix_has_labels_down_and_grades_across():
+    counts = np.zeros((5, 5), int)
+    counts[4, 1] = 7
+
+    def draw(axes):
+        plots.confusion(axes, counts)
+        assert [t.get_position() for t in axes.texts if t.get_text() == "7"] == [(1, 4)]
+        assert (axes.get_ylabel(), axes.yaxis_inverted()) == ("Label", True)
+
+    plots.svg(draw)
+
+
+def test_what_cannot_be_reported_is_explained(run, tmp_path):
+    with pytest.raises(UserError, match="holds no run"):
+        write_report(tmp_path)
+    with pytest.raises(UserError, match=r"ends in \.html"):
+        write_report(run, output=run / "metrics.json")
+    assert json.loads((run / "metrics.json").read_text())
+    (run / "details" / f"{TEST}.npz").write_bytes(b"")
+    with pytest.raises(UserError, match=r"not whole.*checkpoints are gone"):
+        write_report(run)
+    (run / "checkpoints" / "9").mkdir(parents=True)
+    with pytest.raises(UserError, match=r"Delete its metrics\.json"):
+        write_report(run)
+    write_json(run / "config.json", {"format": 1})
+    with pytest.raises(UserError, match="Run `drjax evaluate` again"):
+        write_report(run)
+    (run / "metrics.json").unlink()
+    with pytest.raises(UserError, match="not finished"):
+        write_report(run)
