@@ -1,45 +1,209 @@
-"""Guards a run's folder: one process at a time, and one config, seed and data for good."""
+"""The folder of a run or of an evaluation: every path in it, its readers and writers, its state."""
 
 import contextlib
+import dataclasses
+import enum
 import errno
 import importlib.metadata
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 import jax
+import numpy as np
+from jaxtyping import Float
 from ml_collections import ConfigDict
 
 from drjax.config import base_config, flatten
+from drjax.data.examples import Example
+from drjax.data.predictions import Predictions, read_predictions, write_predictions
+from drjax.data.splits import write_splits
+from drjax.data.tables import read_table, write_table
 from drjax.errors import UserError
-from drjax.files import read_json, write_json
+from drjax.files import atomic_write, read_json, write_json
+from drjax.fundus.field import CROP_VERSION
+from drjax.report.paper import SplitRow
 
 FORMAT = 1
-_WRITTEN = ("splits.csv", "history.csv", "metrics.json", "report.html", "figures")
-_WRITTEN_FOLDERS = ("predictions", "details", "model", "checkpoints", "tensorboard")
+_UNRECORDED_CROP_VERSION = 4  # of the runs that were made before a run recorded it
 _PACKAGES = ("drjax-fundus", "jax", "flax", "optax", "numpy", "opencv-python-headless")
 
 
-@contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """The lock ends with its process, however that ends."""
-    with contextlib.ExitStack() as stack:
+class RunState(enum.StrEnum):
+    NEW = "new"
+    STARTED = "started"
+    FINISHED = "finished"
+
+
+class _Entry:
+    """A file or folder directly in a run's folder. As an attribute it gives its path."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, folder: "RunFolder", owner: type) -> Path:
+        return folder.path / self.name
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    """Making one touches no file. docs/runs.md says what each entry holds."""
+
+    path: Path
+
+    record_file = _Entry("config.json")
+    splits_file = _Entry("splits.csv")
+    history_file = _Entry("history.csv")
+    metrics_file = _Entry("metrics.json")
+    report_file = _Entry("report.html")
+    shareable_report_file = _Entry("report_shareable.html")
+    figures = _Entry("figures")
+    predictions = _Entry("predictions")
+    details = _Entry("details")
+    model = _Entry("model")
+    checkpoints = _Entry("checkpoints")
+    tensorboard = _Entry("tensorboard")
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def predictions_file(self, name: str) -> Path:
+        return self.predictions / f"{name}.csv"
+
+    def details_file(self, name: str) -> Path:
+        return self.details / f"{name}.npz"
+
+    @property
+    def samples_file(self) -> Path:
+        return self.details / "samples" / "stages.npz"
+
+    @property
+    def state(self) -> RunState:
+        """A finished run has ended its training, though a test set may be left to score."""
+        if self.metrics_file.exists():
+            return RunState.FINISHED
+        return RunState.STARTED if self.record_file.exists() else RunState.NEW
+
+    def read_record(self) -> dict[str, Any]:
+        """The name, seed, data fingerprint and versions, and a run's `config`."""
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if jax.process_index() == 0:
-                stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
-        except filelock.Timeout:
+            record = read_json(self.record_file)
+            newer = record["format"] > FORMAT
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise UserError(
-                f"{folder} is in use by a live run. Wait for it, stop it, or use another --workdir."
-            ) from None
-        except OSError as error:
+                f"{self} holds no run: its {self.record_file.name} is missing or is not drjax's."
+            ) from error
+        if newer:
+            raise UserError(f"The run in {self} was made by a newer drjax. Upgrade drjax.")
+        return record
+
+    def write_record(self, name: str, seed: int, data_fingerprint: str, **subject: Any) -> None:
+        """`subject` is a run's `config`, or an evaluation's `model`, as JSON."""
+        record = {"format": FORMAT, "name": name, "seed": seed, **subject}
+        data = {"data_fingerprint": data_fingerprint, "crop_version": CROP_VERSION}
+        write_json(self.record_file, record | data | environment())
+
+    def read_splits(self) -> list[SplitRow]:
+        roles = SplitRow._fields
+        table = read_table(self.splits_file, roles, columns={role: role for role in roles})
+        return list(map(SplitRow, *map(table.text, roles[:-1]), table.grades("label")))
+
+    def write_splits(self, examples: Sequence[Example], splits: Sequence[str]) -> None:
+        write_splits(self.splits_file, examples, splits)
+
+    def read_history(self) -> dict[str, Float[np.ndarray, " epochs"]]:
+        """Each column, with NaN where a metric was undefined."""
+        rows = np.genfromtxt(self.history_file, delimiter=",", names=True, ndmin=1)
+        return {name: rows[name] for name in rows.dtype.names or ()}
+
+    def write_history(self, epochs: Sequence[Mapping[str, float | None]]) -> None:
+        # The last epoch has every column, if an older drjax began the run.
+        columns = {key: [epoch.get(key) for epoch in epochs] for key in epochs[-1]}
+        write_table(self.history_file, columns)
+
+    def read_metrics(self) -> dict[str, Any]:
+        return read_json(self.metrics_file)
+
+    def write_metrics(self, metrics: Mapping[str, Any]) -> None:
+        """Marks the run as finished, so it comes after the other results."""
+        write_json(self.metrics_file, metrics)
+
+    def read_predictions(self, name: str) -> Predictions:
+        return read_predictions(self.predictions_file(name), need_labels=True)
+
+    def write_predictions(self, name: str, table: Predictions) -> None:
+        write_predictions(self.predictions_file(name), table)
+
+    def read_details(self, name: str) -> dict[str, np.ndarray]:
+        return _read_arrays(self.details_file(name))
+
+    def write_details(self, name: str, arrays: Mapping[str, Any]) -> None:
+        _write_arrays(self.details_file(name), arrays)
+
+    def read_samples(self) -> dict[str, np.ndarray]:
+        return _read_arrays(self.samples_file)
+
+    def write_samples(self, arrays: Mapping[str, Any]) -> None:
+        _write_arrays(self.samples_file, arrays)
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other runs out, and explains a full disk. The lock ends with its process."""
+        with contextlib.ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                if jax.process_index() == 0:
+                    stack.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
+            except filelock.Timeout:
+                raise UserError(
+                    f"{self} is in use by a live run. Wait for it, stop it, or use another "
+                    "`workdir`."
+                ) from None
+            except OSError as error:
+                raise UserError(
+                    f"{self} cannot be written: {error}. Use another `workdir`."
+                ) from None
+            with explain_disk_errors(self.path):
+                yield
+
+    def check_same_run(
+        self, config: ConfigDict, seed: int, data_fingerprint: str | None = None
+    ) -> None:
+        """Refuses a folder that holds anything but this run. Give the fingerprint once known."""
+        if not self.record_file.exists():
+            entries = (e.name for e in vars(RunFolder).values() if isinstance(e, _Entry))
+            if found := [name for name in entries if (self.path / name).exists()]:
+                raise UserError(
+                    f"{self} holds no run, but has {found[0]}, which a run would overwrite. "
+                    "Use another `workdir`."
+                )
+            return
+        record = self.read_record()
+        if "config" not in record:
+            raise UserError(f"{self} holds an evaluation, not a run. Use another `workdir`.")
+        # A key that is newer than the run had, in effect, its default.
+        theirs = flatten(base_config().to_dict()) | flatten(record["config"])
+        theirs["seed"] = record["seed"]
+        differences = [
+            f"{key} is {theirs[key]!r} there and {value!r} here"
+            for key, value in (flatten(config.to_dict()) | {"seed": seed}).items()
+            if theirs[key] != value and not key.startswith("runtime.")
+        ]
+        if (crop := record.get("crop_version", _UNRECORDED_CROP_VERSION)) != CROP_VERSION:
+            differences.append(
+                f"its photographs were cropped by version {crop} of the crop, and this drjax has "
+                f"version {CROP_VERSION}"
+            )
+        if data_fingerprint not in (None, record["data_fingerprint"]):
+            differences.append("its data differ in an image, a label or the split")
+        if differences:
             raise UserError(
-                f"{folder} cannot be written: {error}. Use another --workdir."
-            ) from None
-        yield
+                f"{self} holds another run: {'; '.join(differences)}. "
+                "Use another `workdir`, or delete that one to start afresh."
+            )
 
 
 @contextlib.contextmanager
@@ -58,59 +222,6 @@ def explain_disk_errors(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    """config.json: the run's name, seed, config, data fingerprint and versions."""
-    try:
-        record = read_json(folder / "config.json")
-        newer = record["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(
-            f"{folder} holds no run: its config.json is missing or not ours."
-        ) from error
-    if newer:
-        raise UserError(f"The run in {folder} was made by a newer drjax. Upgrade drjax.")
-    return record
-
-
-def check_same_run(folder: Path, config: ConfigDict, seed: int, data: str | None = None) -> None:
-    """Refuses a folder that holds anything but this run. `data` is a fingerprint, once known."""
-    if not (folder / "config.json").exists():
-        if found := [name for name in _WRITTEN + _WRITTEN_FOLDERS if (folder / name).exists()]:
-            raise UserError(
-                f"{folder} holds no run, but has {found[0]}, which a run would overwrite. "
-                "Use another --workdir."
-            )
-        return
-    record = read_record(folder)
-    if "config" not in record:
-        raise UserError(f"{folder} holds an evaluation, not a run. Use another --workdir.")
-    # A key that is newer than the run had, in effect, its default.
-    theirs = flatten(base_config().to_dict()) | flatten(record["config"]) | {"seed": record["seed"]}
-    differences = [
-        f"{key} is {theirs[key]!r} there and {value!r} here"
-        for key, value in (flatten(config.to_dict()) | {"seed": seed}).items()
-        if theirs[key] != value and not key.startswith("runtime.")
-    ]
-    if data not in (None, record["data_fingerprint"]):
-        differences.append("its data differ in an image, a label or the split")
-    if differences:
-        raise UserError(
-            f"{folder} holds another run: {'; '.join(differences)}. "
-            "Use another --workdir, or delete that one to start afresh."
-        )
-
-
-def write_record(folder: Path, name: str, config: ConfigDict, seed: int, data: str) -> None:
-    record = {
-        "format": FORMAT,
-        "name": name,
-        "seed": seed,
-        "config": config.to_dict(),
-        "data_fingerprint": data,
-    }
-    write_json(folder / "config.json", record | environment())
-
-
 def environment() -> dict[str, Any]:
     """The `versions` and `devices` of config.json."""
     versions = {"python": platform.python_version()}
@@ -119,3 +230,21 @@ def environment() -> dict[str, Any]:
             versions[package] = importlib.metadata.version(package)
     devices = f"{jax.device_count()} × {jax.devices()[0].device_kind}"
     return {"versions": versions, "devices": devices}
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic_write(path) as draft:
+        np.savez_compressed(draft, allow_pickle=False, **arrays)
+
+
+def read_record(folder: Path) -> dict[str, Any]:  # goes when its callers use RunFolder
+    return RunFolder(folder).read_record()
+
+
+def check_same_run(folder: Path, config: ConfigDict, seed: int) -> None:  # likewise
+    RunFolder(folder).check_same_run(config, seed)

@@ -27,7 +27,6 @@ from drjax.fundus.quality import OK
 from drjax.inference.forward import Inferred, calibrated, compile_inference, infer_all
 from drjax.inference.saved_model import ImageSet, SavedModel, read_model, write_model
 from drjax.model.grader import Compute, Variables
-from drjax.runs import folder as run_folder
 from drjax.runs.config import (
     architecture_of,
     augmentation_of,
@@ -42,6 +41,7 @@ from drjax.runs.data import (
     histogram_reference,
     open_sets,
 )
+from drjax.runs.folder import RunFolder
 from drjax.runs.report import REPORT, write_report
 from drjax.runs.results import save_samples
 from drjax.runs.scoring import (
@@ -77,7 +77,7 @@ def train(
     """
     check_config(config)
     check_batch_size(config.batch_size)
-    run_folder.check_same_run(folder, config, seed)
+    RunFolder(folder).check_same_run(config, seed)
     sets = open_sets(config.data, sources)
     start = starting_model(config)
     init_key, dropout_key = jax.random.split(jax.random.key(seed))
@@ -90,12 +90,11 @@ def train(
         variables = first_variables(architecture_of(config), config.model.weights, init_key)
 
     with (
-        run_folder.claimed(folder),
+        RunFolder(folder).claimed(),
         explain_out_of_memory(config.batch_size),
-        run_folder.explain_disk_errors(folder),
     ):
         images = assemble(config, sets, start)
-        run_folder.check_same_run(folder, config, seed, images.fingerprint())
+        RunFolder(folder).check_same_run(config, seed, images.fingerprint())
         if is_scored(folder, config, images):
             _say(f"The run in {folder} is already finished.")
             if _writes() and not (folder / REPORT).exists():
@@ -106,7 +105,9 @@ def train(
         multihost_utils.sync_global_devices("every host has checked the folder")
         if _writes():
             if not (folder / "config.json").exists():
-                run_folder.write_record(folder, name, config, seed, images.fingerprint())
+                RunFolder(folder).write_record(
+                    name, seed, images.fingerprint(), config=config.to_dict()
+                )
             write_splits(folder / "splits.csv", images.examples, images.splits)
         if trained:
             return run.score(read_model(folder / "model"))

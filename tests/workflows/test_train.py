@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from drjax.cli.main import main
 from drjax.data.sets.opening import generated_set
-from drjax.runs import folder as run_folder
+from drjax.runs.folder import RunFolder
 
 
 def rows_of(path):
@@ -163,7 +163,7 @@ def test_changed_and_broken_data_are_refused(tmp_path, capsys):
 
 
 def test_a_folder_in_use_or_with_foreign_files_is_refused(tmp_path, capsys):
-    with run_folder.claimed(tmp_path):
+    with RunFolder(tmp_path).claimed():
         assert train(tmp_path) == 1
     assert "in use by a live run" in capsys.readouterr().err
     (tmp_path / "model").mkdir()
