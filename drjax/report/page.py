@@ -13,7 +13,8 @@ from PIL import Image
 from drjax.errors import UserError
 from drjax.files import atomic_write
 from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
-from drjax.report.text import FIGURE_TITLES
+from drjax.report.markup import PrintedTable, html, html_entry
+from drjax.report.text import FIGURE_TITLES, METRIC_TITLES
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
@@ -29,11 +30,15 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         "GRADE_NAMES": GRADE_NAMES,
         "REFERABLE_GRADE": REFERABLE_GRADE,
         "FIGURE_TITLES": FIGURE_TITLES,
+        "METRIC_TITLES": METRIC_TITLES,
+        "PrintedTable": PrintedTable,
+        "html": html,
     }
     environment.filters |= {
         "photograph_uri": photograph_uri,
         "svg_uri": svg_uri,
         "decimals": decimals,
+        "entry": html_entry,
         "thousands": "{:,}".format,
     }
     try:

@@ -7,7 +7,7 @@ from typing import Any
 from drjax.grades import GRADE_NAMES
 
 WIDTH = 100
-FIGURE_TITLES = {
+METRIC_TITLES = FIGURE_TITLES = {
     "qwk": "Quadratic kappa",
     "linear_kappa": "Linear kappa",
     "accuracy": "Accuracy",
