@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from drjax.calibration.fitting import HEAD, CalibratedHead, Cases, Plan
+from drjax.calibration.logistic import truths_of
 from drjax.data.examples import fingerprint
 from drjax.data.images import Images
 from drjax.data.leaks import find_copies, tied_groups
@@ -12,7 +13,7 @@ from drjax.data.predictions import of_examples
 from drjax.fundus.quality import OK
 from drjax.inference.saved_model import ImageSet, SavedModel
 from drjax.scoring.units import IMAGE, any_in, by_unit, eye_numbers
-from drjax.stats.calibration import Calibration, truths_of
+from drjax.stats.calibration import Calibration
 
 
 def top_of(model: SavedModel) -> CalibratedHead:

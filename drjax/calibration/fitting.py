@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
 from drjax.calibration.head_refit import Features, head_ranks, refit_head
+from drjax.calibration.logistic import Truths, fit_calibration, log_losses, mostly_graded
 from drjax.errors import UserError
 from drjax.model.dense import Params
 from drjax.model.heads import Head
@@ -19,11 +20,7 @@ from drjax.stats.calibration import (
     REFERRAL_RANK,
     Calibration,
     Ranks,
-    Truths,
     calibrate_ranks,
-    fit_calibration,
-    mostly_graded,
-    rank_losses,
 )
 from drjax.stats.screening import TARGET_SENSITIVITY
 from drjax.stats.thresholds import Target, threshold_for
@@ -111,7 +108,7 @@ def fit_candidates(top: CalibratedHead, cases: Cases, plan: Plan) -> dict[str, C
         final = fit_calibration(ranks, truths, start)
         risks = calibrate_ranks(final, ranks)[:, REFERRAL_RANK]
         return Candidate(
-            CalibratedHead(top.head, params, final), rank_losses(held_out, truths), risks
+            CalibratedHead(top.head, params, final), log_losses(held_out, truths), risks
         )
 
     def refit(rows: Rows) -> Params:
@@ -119,7 +116,7 @@ def fit_candidates(top: CalibratedHead, cases: Cases, plan: Plan) -> dict[str, C
 
     raw = head_ranks(top.head, top.params, cases.features)
     as_it_is = calibrate_ranks(top.calibration, raw)
-    found = {UNCHANGED: Candidate(top, rank_losses(as_it_is, truths), as_it_is[:, REFERRAL_RANK])}
+    found = {UNCHANGED: Candidate(top, log_losses(as_it_is, truths), as_it_is[:, REFERRAL_RANK])}
     if BOUNDARIES in plan.changes:
         found[BOUNDARIES] = candidate(top.params, raw, top.calibration)
     if HEAD in plan.changes and mostly_graded(truths):  # or nothing would check its grades

@@ -8,9 +8,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from drjax.calibration.logistic import Probs, Truths
 from drjax.model.dense import Params
 from drjax.model.heads import Head
-from drjax.stats.calibration import Ranks, Truths
 
 Features = Float[np.ndarray, "n features"]
 
@@ -21,7 +21,7 @@ _BATCH_SIZE = 32
 _LEARNING_RATE = 3e-4
 
 
-def head_ranks(head: Head, params: Params, features: Features) -> Ranks:
+def head_ranks(head: Head, params: Params, features: Features) -> Probs:
     return np.asarray(_ranks(head, params, _padded(features)))[: len(features)]
 
 

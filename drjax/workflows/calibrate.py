@@ -14,6 +14,7 @@ from drjax.calibration.fitting import (
     cross_validate,
     recalibrate,
 )
+from drjax.calibration.logistic import mostly_graded
 from drjax.data.examples import LabelledSet
 from drjax.data.images import Images
 from drjax.data.predictions import of_examples, write_predictions
@@ -28,7 +29,6 @@ from drjax.runs.labelled_sample import open_sample
 from drjax.runs.results import labelled_predictions
 from drjax.scoring.score import score_unit
 from drjax.scoring.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
-from drjax.stats.calibration import mostly_graded
 
 
 def calibrate(

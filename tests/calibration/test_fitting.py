@@ -7,9 +7,10 @@ from scipy.special import expit
 
 from drjax.calibration import fitting
 from drjax.calibration.fitting import CalibratedHead, Cases, Plan, cross_validate, recalibrate
+from drjax.calibration.logistic import truths_of
 from drjax.errors import UserError
 from drjax.model.heads import HEADS
-from drjax.stats.calibration import Calibration, truths_of
+from drjax.stats.calibration import Calibration
 from drjax.stats.thresholds import Target
 
 BOUNDARIES = np.array([-1.0, 0.5, 2.5, 4.0], np.float32)

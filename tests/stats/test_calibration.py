@@ -6,14 +6,8 @@ from scipy.special import expit
 from scipy.stats import binom, norm
 from sklearn.metrics import log_loss
 
-from drjax.stats.calibration import (
-    Calibration,
-    calibrate_ranks,
-    fit_calibration,
-    median_grade,
-    rank_losses,
-    truths_of,
-)
+from drjax.calibration.logistic import fit_calibration, log_losses, truths_of
+from drjax.stats.calibration import Calibration, apply_calibration
 from drjax.stats.thresholds import Target, threshold_for
 
 BOUNDARIES = np.array([-1.0, 0.5, 2.5, 4.0])
@@ -33,7 +27,7 @@ def test_known_shifts_and_overconfidence_are_put_back():
     fitted = fit_calibration(wrong, truths_of(labels, labels >= 2), Calibration())
     assert fitted.slope == pytest.approx(1 / 1.5, abs=0.02)
     np.testing.assert_allclose(fitted.offsets, -shifts / 1.5, atol=0.1)
-    np.testing.assert_allclose(calibrate_ranks(fitted, wrong), expit(log_odds), atol=0.03)
+    np.testing.assert_allclose(apply_calibration(fitted, wrong), expit(log_odds), atol=0.03)
 
 
 def test_a_second_fit_goes_on_from_the_first():
@@ -42,7 +36,7 @@ def test_a_second_fit_goes_on_from_the_first():
     once = fit_calibration(wrong, truths, Calibration())
     twice = fit_calibration(wrong, truths, Calibration(0.3, (1.0, 0.0, -1.0, 2.0)))
     np.testing.assert_allclose(
-        calibrate_ranks(twice, wrong), calibrate_ranks(once, wrong), atol=0.01
+        apply_calibration(twice, wrong), apply_calibration(once, wrong), atol=0.01
     )
 
 
@@ -50,7 +44,7 @@ def test_yes_or_no_labels_mend_the_risk_and_keep_each_sides_proportions():
     log_odds, labels = site(20_000)
     wrong = expit(1.5 * log_odds - 3)
     fitted = fit_calibration(wrong, truths_of(np.full(len(labels), -1), labels >= 2), Calibration())
-    moved = calibrate_ranks(fitted, wrong)
+    moved = apply_calibration(fitted, wrong)
     np.testing.assert_allclose(moved[:, 1], expit(log_odds[:, 1]), atol=0.02)
     unsaturated = abs(log_odds[:, 1]) < 4
     before, after = (-np.diff(r[unsaturated], prepend=1, append=0) for r in (wrong, moved))
@@ -66,16 +60,15 @@ def test_ranks_fall_and_photographs_keep_their_order_of_risk(seed, graded):
     labels = rng.integers(5, size=30)  # unrelated, so the best slope may well be negative
     truths = truths_of(labels if graded else np.full(30, -1), labels >= 2)
     start = Calibration(offsets=tuple(rng.normal(0, 5, 4)))
-    moved = calibrate_ranks(fit_calibration(ranks, truths, start), ranks)
+    moved = apply_calibration(fit_calibration(ranks, truths, start), ranks)
     assert (np.diff(moved, axis=1) <= 0).all() and (moved >= 0).all() and (moved <= 1).all()
     assert (np.diff(moved[np.argsort(np.sort(ranks)[:, -2]), 1]) >= 0).all()
-    np.testing.assert_array_equal(median_grade(moved) >= 2, moved[:, 1] > 0.5)
 
 
 def test_the_loss_is_scikit_learns():
     log_odds, labels = site(50)
     expected = sum(log_loss(labels > k, expit(log_odds[:, k])) for k in range(4))
-    losses = rank_losses(expit(log_odds), truths_of(labels, labels >= 2))
+    losses = log_losses(expit(log_odds), truths_of(labels, labels >= 2))
     assert losses.mean() == pytest.approx(expected)
 
 
