@@ -14,6 +14,7 @@ from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.scoring import unit_metrics
 from drjax.scoring.flow import flow, human_ungradable, refusal_reasons
 from drjax.scoring.groups import unit_groups
+from drjax.scoring.results import Difference, Gap, Score
 from drjax.scoring.second_grader import Grader, compare, paired
 from drjax.scoring.subgroups import score_groups
 from drjax.scoring.unit_metrics import HEADLINE, Estimates, as_figures, intervals_of
@@ -175,6 +176,28 @@ def score_difference(
         "seeds": seeds,
         "covers": "images and seeds" if seeds > 1 else "images only",
     }
+
+
+def score_table(
+    predictions: Predictions, replicates: int = 5000, options: ScoreOptions = BY_IMAGE
+) -> Score:
+    return Score.from_json(score_predictions(predictions, replicates, options))
+
+
+def score_units(images: Predictions, unit: str, replicates: int) -> Score:
+    return Score.from_json(score_unit(images, unit, replicates))
+
+
+def gap_between(
+    first: Predictions, second: Predictions, replicates: int = 5000, unit: str = IMAGE
+) -> Gap:
+    return Gap.from_json(score_gap(first, second, replicates, unit))
+
+
+def difference_between(
+    first: Sequence[Predictions], second: Sequence[Predictions], replicates: int = 5000
+) -> Difference:
+    return Difference.from_json(score_difference(first, second, replicates))
 
 
 def _check_same_images(first: Predictions, second: Predictions) -> None:

@@ -11,8 +11,8 @@ from drjax.data.predictions import IDENTITY, UNKNOWN, Predictions
 from drjax.data.tables import EYES, TEXT
 from drjax.data.tables.headers import patient_key
 from drjax.errors import UserError
-from drjax.fundus.quality import OK
 from drjax.stats.resampling import number_units
+from drjax.status import Status
 
 IMAGE, EYE, PATIENT = UNITS = ("image", "eye", "patient")
 _NEEDS = {IMAGE: (), EYE: ("patient", "eye"), PATIENT: ("patient",)}
@@ -52,7 +52,7 @@ def by_unit(images: Predictions, unit: str) -> Units:
     units = eyes if unit == EYE else number_units(_visit_keys(images))
     reference = _reference(images, eyes, units)
     status = _status(images, eyes, units)
-    graded = status == OK
+    graded = status == Status.OK
 
     # An image without a reference can raise a false alarm, but must not make up for a miss.
     confirmed = (reference == 1) & any_in(units, images.graded & images.referenced)
@@ -133,7 +133,7 @@ def _status(images: Predictions, eyes: Numbers, units: Numbers) -> Shaped[np.nda
     """`ok`, or why an eye has no grade."""
     blind = ~any_in(eyes, images.graded)[eyes]
     telling = _last_in(units, np.argsort(blind, kind="stable"))
-    return np.where(blind[telling], np.asarray(images.status, TEXT)[telling], OK)
+    return np.where(blind[telling], np.asarray(images.status, TEXT)[telling], Status.OK)
 
 
 def _caveats(images: Predictions, unit: str, units: Numbers, table: Predictions) -> dict[str, int]:

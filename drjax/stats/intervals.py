@@ -1,8 +1,9 @@
 """95% confidence intervals."""
 
 import math
+from collections.abc import Mapping
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -18,8 +19,18 @@ class Interval(NamedTuple):
     high: float
     dropped: int = 0  # replicates in which the figure was undefined
 
-    def as_json(self) -> dict[str, float | None]:
+    @property
+    def defined(self) -> bool:
+        return not math.isnan(self.value)
+
+    def to_json(self) -> dict[str, float | None]:
         return {key: None if math.isnan(x) else x for key, x in self._asdict().items()}
+
+    as_json = to_json
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Interval":
+        return cls(**{key: math.nan if x is None else x for key, x in data.items()})
 
 
 def percentile_interval(value: float, replicates: Float[np.ndarray, " replicates"]) -> Interval:

@@ -9,9 +9,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
 
 DRAWN_AT_ONCE = 2**15  # numbers; small enough to stay in a core's cache
 MAPPED_AT_ONCE = 2**18
@@ -61,9 +60,11 @@ def resample_tables(
 
 
 def map_samples(
-    vmapped: Callable[[Any], Array], samples: Iterator[np.ndarray]
+    vmapped: Callable[[Any], Any], samples: Iterator[np.ndarray]
 ) -> Float[np.ndarray, "samples ..."]:
     """A vmapped statistic of every sample, in double precision."""
+    import jax
+
     first = next(samples)
     samples = itertools.chain([first], samples)
     batch_size = max(1, min(1024, MAPPED_AT_ONCE // first.size))
