@@ -61,7 +61,8 @@ def log_odds(cumulative_probs: CumulativeProbs, calibration: Calibration | None 
     """The falling log-odds, moved by a calibration's `slope` and `offsets`. NumPy's are float64."""
     xp, by = cumulative_probs.__array_namespace__(), calibration or Calibration()
     probs = xp.clip(falling(cumulative_probs.astype(float)), _SUREST, 1 - _SUREST)
-    return by.slope * xp.log(probs / (1 - probs)) + xp.asarray(by.offsets[: probs.shape[-1]])
+    columns = _columns(by.slope * xp.log(probs / (1 - probs)))
+    return xp.stack([column + by.offsets[k] for k, column in enumerate(columns)], axis=-1)
 
 
 def apply_calibration(

@@ -64,8 +64,8 @@ def decide(
 
     grade = head_grade
     if calibration.cutpoints:
-        expected = xp.sum(probs, axis=-1, keepdims=True)
-        grade = xp.sum(expected >= xp.asarray(calibration.cutpoints), axis=-1)
+        expected = xp.sum(probs, axis=-1)
+        grade = xp.sum(xp.stack([expected >= cut for cut in calibration.cutpoints]), axis=0)
     elif calibration.moves_probabilities:
         grade = xp.sum(probs > 0.5, axis=-1)
     if grade is not head_grade:  # NaN must not pass for grade 0

@@ -61,6 +61,9 @@ def test_jax_agrees_with_numpy_under_jit_vmap_and_grad():
     (_, traced), gradients = jax.jit(jax.vmap(one))(PROBS)
     for ours, theirs in zip(traced, decide(PROBS, GRADES, EVERYTHING), strict=True):
         np.testing.assert_allclose(np.asarray(ours, float), theirs, atol=1e-5)
+    np.testing.assert_array_equal(
+        jax.jit(lambda p: decide(p, 0, EVERYTHING).grade)(PROBS), traced.grade
+    )
     assert np.isfinite(gradients).all() and np.any(gradients)
 
 
