@@ -20,6 +20,8 @@ class Status(enum.StrEnum):
     TOO_LARGE = "too_large", "The file is too large. Save a smaller copy."
     TOO_SMALL = "too_small", "The picture is a thumbnail. Use the original."
     MULTIPLE_FRAMES = "multiple_frames", "The file holds several frames. Export each on its own."
+    MULTIPLE_FIELDS = "multiple_fields", "The picture shows several fields. Save each on its own."
+    ARCHIVE = "archive", "The file is an archive. Unpack it, and name the folder."
     TOO_DARK = "too_dark", "The photograph is too dark. Take it again with more light."
     OVEREXPOSED = "overexposed", "The photograph is overexposed. Take it again with less light."
     NOT_COLOUR = "not_colour", "The photograph is not in colour. Use the colour one."
@@ -38,4 +40,6 @@ class Status(enum.StrEnum):
             Status.TRUNCATED,
             Status.TOO_LARGE,
             Status.MULTIPLE_FRAMES,
+            Status.MULTIPLE_FIELDS,
+            Status.ARCHIVE,
         )

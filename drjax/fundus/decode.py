@@ -1,10 +1,12 @@
 """Read a photograph, in any form that cameras save, as 8-bit RGB."""
 
+import os
 from pathlib import Path
 
 import cv2
 import numpy as np
 from jaxtyping import UInt8
+from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
@@ -13,10 +15,15 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, TiffImageFi
 
 from drjax.fundus.rim import rough_width
 from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count
+from drjax.status import Status
 
 __all__ = ["UnreadableImage", "as_rgb8", "is_photograph", "read_photograph"]
 
+# Part of the crop cache's key. Raise it when a file comes to be refused or decoded differently.
+DECODE_VERSION = 2
 MAX_BYTES = 500_000_000
+
+Source = str | os.PathLike[str] | bytes | Image.Image | ArrayLike
 
 # Formats that cannot be read are listed too, so that such a file is reported and not passed over.
 _SUFFIXES = frozenset(
@@ -52,21 +59,23 @@ def read_photograph(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
     path = Path(path)
     try:
         if not path.is_file():
-            raise UnreadableImage("missing", "There is no such file.")
+            raise UnreadableImage(Status.MISSING, "There is no such file.")
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableImage(
-                "too_large", f"The file is over {MAX_BYTES // 10**6} MB. Save a smaller copy."
+                Status.TOO_LARGE, f"The file is over {MAX_BYTES // 10**6} MB. Save a smaller copy."
             )
         return _decode(path, min_side)
     except UnreadableImage:
         raise
     except PermissionError:
-        raise UnreadableImage("unreadable", "Permission to read the file is denied.") from None
+        raise UnreadableImage(Status.UNREADABLE, "Permission to read the file is denied.") from None
     except Exception as error:
         # Decoders raise all kinds. Their words are dropped, since they may quote a DICOM header.
         if any(words in str(error).lower() for words in ("truncated", "less than expected")):
-            raise UnreadableImage("truncated", "The file is cut short. Copy it again.") from None
-        raise UnreadableImage("unreadable", "The file is damaged. Export it again.") from None
+            raise UnreadableImage(
+                Status.TRUNCATED, "The file is cut short. Copy it again."
+            ) from None
+        raise UnreadableImage(Status.UNREADABLE, "The file is damaged. Export it again.") from None
 
 
 def _decode(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
@@ -89,7 +98,7 @@ def _decode(path: Path, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
             with BmpImageFile(path) as bmp:
                 return _read(bmp)
     raise UnreadableImage(
-        "unreadable", "The file is no JPEG, PNG, TIFF, BMP or DICOM image. Export it as one."
+        Status.UNREADABLE, "The file is no JPEG, PNG, TIFF, BMP or DICOM image. Export it as one."
     )
 
 
@@ -135,7 +144,8 @@ def _read_tiff(tiff: TiffImageFile, path: Path) -> UInt8[np.ndarray, "h w 3"]:
         return _read(tiff)
     if tiff.tag_v2.get(PLANAR_CONFIGURATION) == _SEPARATE_PLANES:  # OpenCV scrambles these
         raise UnreadableImage(
-            "unreadable", "A 16-bit TIFF with a plane for each colour cannot be read. Save a PNG."
+            Status.UNREADABLE,
+            "A 16-bit TIFF with a plane for each colour cannot be read. Save a PNG.",
         )
     return _read_deep(tiff, path)
 

@@ -12,17 +12,19 @@ from pydicom.pixels import apply_color_lut, convert_color_space
 from pydicom.uid import JPEGLossless, JPEGLosslessSV1
 
 from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count
+from drjax.status import Status
 
 
 def read_dicom(path: Path) -> UInt8[np.ndarray, "h w 3"]:
     """The file's one frame."""
     header = pydicom.dcmread(path, stop_before_pixels=True)
     if "Rows" not in header:
-        raise UnreadableImage("unreadable", "The DICOM file holds no image.")
+        raise UnreadableImage(Status.UNREADABLE, "The DICOM file holds no image.")
     check_pixel_count(header.Columns, header.Rows)
     if int(header.get("NumberOfFrames") or 1) > 1:
         raise UnreadableImage(
-            "multiple_frames", "The DICOM file holds several frames. Export each as its own file."
+            Status.MULTIPLE_FRAMES,
+            "The DICOM file holds several frames. Export each as its own file.",
         )
     dataset = pydicom.dcmread(path)
     if "PixelData" not in dataset:
@@ -31,7 +33,7 @@ def read_dicom(path: Path) -> UInt8[np.ndarray, "h w 3"]:
         pixels = _pixels(dataset)
     except RuntimeError:
         raise UnreadableImage(
-            "unreadable",
+            Status.UNREADABLE,
             "The DICOM file is damaged, or compressed in a way that cannot be read. "
             "Export it uncompressed.",
         ) from None

@@ -1,17 +1,20 @@
 """The one path from a file to a model's inputs, for training, evaluation and prediction."""
 
 import dataclasses
-from pathlib import Path
+import os
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 from drjax.fundus.augment import Augmentation, augment
-from drjax.fundus.decode import read_photograph
-from drjax.fundus.field import Crop, crop_field
+from drjax.fundus.decode import Source, read_photograph
+from drjax.fundus.field import Crop, PlacedCrop, crop_field, place_crop
 from drjax.fundus.histogram import match_histogram
-from drjax.fundus.samples import refuse_thumbnail
+from drjax.fundus.quality import quality_status
+from drjax.fundus.samples import UnreadableImage, as_rgb8, refuse_thumbnail
 from drjax.fundus.views import VIEWS, View
+from drjax.status import Status
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,11 +29,45 @@ class Preprocessing:
         return max(size for _, size in self.views)
 
 
-def load_crop(path: Path, size: int) -> Crop:
-    """A file's field crop. Raises `UnreadableImage`."""
-    image = read_photograph(path, size)
+class Loaded(NamedTuple):
+    status: Status
+    crop: Crop | None = None  # None if the photograph could not be read
+    placed: PlacedCrop | None = None  # the same crop in its photograph, if asked for
+
+
+def load_photograph(source: Source, size: int, shown_side: int | None = None) -> Loaded:
+    """Reads a photograph, crops its field and judges its quality. A bad one never raises.
+
+    Args:
+        source: A file's path, a file's bytes, a Pillow image or an RGB array.
+        size: The crop's side in pixels.
+        shown_side: If given, `placed` holds the photograph, reduced to at most this side.
+
+    Returns:
+        The status, and the crop of any photograph that could be read, gradable or not.
+
+    Example:
+        >>> status, crop, _ = load_photograph("left.jpg", 448)
+    """
+    try:
+        image = _read(source, size)
+    except UnreadableImage as error:
+        return Loaded(error.status)
+    placed = place_crop(image, size, shown_side) if shown_side else None
+    crop = placed.crop if placed else crop_field(image, size)
+    return Loaded(quality_status(crop), crop, placed)
+
+
+def load_crop(source: Source, size: int) -> Crop:
+    """`load_photograph`'s crop alone, unjudged. Raises `UnreadableImage` where there is none."""
+    return crop_field(_read(source, size), size)
+
+
+def _read(source: Source, size: int) -> UInt8[np.ndarray, "h w 3"]:
+    is_file = isinstance(source, str | os.PathLike)
+    image = read_photograph(source, size) if is_file else as_rgb8(source)
     refuse_thumbnail(image, size)
-    return crop_field(image, size)
+    return image
 
 
 def make_views(

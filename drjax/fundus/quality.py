@@ -11,8 +11,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from drjax.fundus.field import Crop, resize_crop
+from drjax.status import Status
 
-OK = "ok"
+OK = Status.OK
 _SIDE = 128  # larger crops are judged at this size
 _ROUNDING_NOISE = 0.4  # the fine contrast, in levels, that 8 bits leave in a smooth image
 
@@ -31,21 +32,24 @@ class _Measures(NamedTuple):
     blank: float  # the share of rows or columns of one colour, as a cut-short file leaves
 
 
-def quality_status(crop: Crop) -> str:
+def quality_status(crop: Crop) -> Status:
     """`ok`, or the reason why the crop gets no grade. Crops must be 64 px or larger."""
     measures = _measure(crop)
     has_rim = measures.coverage > 0.66  # with none, the frame covers at most 2/π of its circle
     faults = (
-        ("too_dark", measures.brightness < 25),
-        ("overexposed", measures.blown > 0.3),
-        ("not_colour", measures.colour < 4),
-        ("cut_short", 0.15 < measures.blank < 0.95),
-        ("not_fundus", measures.redness < 0.02 or measures.edges > 0.17),
-        ("not_fundus", measures.texture > (0.06 if has_rim else 0.035) or measures.sharpness > 3.3),
-        ("cut_short", measures.lopsidedness > 0.11 or measures.coverage < 0.45),
-        ("blurred", measures.sharpness < 0.22),
+        (Status.TOO_DARK, measures.brightness < 25),
+        (Status.OVEREXPOSED, measures.blown > 0.3),
+        (Status.NOT_COLOUR, measures.colour < 4),
+        (Status.CUT_SHORT, 0.15 < measures.blank < 0.95),
+        (Status.NOT_FUNDUS, measures.redness < 0.02 or measures.edges > 0.17),
+        (
+            Status.NOT_FUNDUS,
+            measures.texture > (0.06 if has_rim else 0.035) or measures.sharpness > 3.3,
+        ),
+        (Status.CUT_SHORT, measures.lopsidedness > 0.11 or measures.coverage < 0.45),
+        (Status.BLURRED, measures.sharpness < 0.22),
     )
-    return next((status for status, found in faults if found), OK)
+    return next((status for status, found in faults if found), Status.OK)
 
 
 def _measure(crop: Crop) -> _Measures:

@@ -5,6 +5,7 @@ import numpy as np
 from jaxtyping import UInt8
 
 from drjax.errors import UserError
+from drjax.status import Status
 
 MAX_PIXELS = 100_000_000
 MIN_SIDE = 128
@@ -13,9 +14,10 @@ MIN_SIDE = 128
 class UnreadableImage(UserError):
     """A photograph that cannot be decoded. `status` is the reason in a word."""
 
-    def __init__(self, status: str, message: str) -> None:
-        super().__init__(status, message)  # both, so that it survives a trip between processes
-        self.status = status
+    def __init__(self, status: Status, message: str = "") -> None:
+        self.status = Status(status)
+        # Both, so that it survives a trip between processes.
+        super().__init__(self.status, message or self.status.advice)
 
     def __str__(self) -> str:
         return str(self.args[1])
@@ -24,13 +26,15 @@ class UnreadableImage(UserError):
 def refuse_thumbnail(image: UInt8[np.ndarray, "h w 3"], crop_size: int) -> None:
     """Enlarged, a thumbnail can pass for a sound photograph of an eye without lesions."""
     if min(image.shape[:2]) < (needed := min(MIN_SIDE, crop_size)):
-        raise UnreadableImage("too_small", f"A side is under {needed} pixels. Use the original.")
+        raise UnreadableImage(
+            Status.TOO_SMALL, f"A side is under {needed} pixels. Use the original."
+        )
 
 
 def check_pixel_count(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise UnreadableImage(
-            "too_large",
+            Status.TOO_LARGE,
             f"The image has over {MAX_PIXELS // 10**6} megapixels. Save a smaller copy.",
         )
 
@@ -46,7 +50,7 @@ def as_rgb8(array: np.ndarray, bits: int | None = None) -> UInt8[np.ndarray, "h 
         array = array[..., None]
     if array.ndim != 3 or array.shape[2] > 4 or not array.size or array.dtype.kind not in "buif":
         raise UnreadableImage(
-            "unreadable",
+            Status.UNREADABLE,
             f"An image must be numbers shaped (height, width, 3), not {array.dtype} {array.shape}.",
         )
     check_pixel_count(array.shape[1], array.shape[0])
@@ -66,7 +70,7 @@ def _to_8_bits(samples: np.ndarray, bits: int | None) -> UInt8[np.ndarray, "h w 
     # Resampled floats overshoot 0 and 1 a little.
     if not (low > -0.25 and high <= 65535):
         raise UnreadableImage(
-            "unreadable", "The image's values must run from 0 to 1, 255, 4,095 or 65,535."
+            Status.UNREADABLE, "The image's values must run from 0 to 1, 255, 4,095 or 65,535."
         )
     if bits is not None:
         white = 2**bits - 1

@@ -1,19 +1,19 @@
-"""From the files, folders and arrays that a user names to photographs with distinct names."""
+"""From the files, folders and arrays that a user names to a list of named photographs."""
 
 import collections
+import io
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import UInt8
-from numpy.typing import ArrayLike
 
-from drjax.fundus.decode import UnreadableImage, as_rgb8, is_photograph, read_photograph
+from drjax.errors import UserError
+from drjax.files import is_folder, list_folder
+from drjax.fundus.decode import Source, UnreadableImage, as_rgb8, is_photograph, read_photograph
 from drjax.fundus.samples import refuse_thumbnail
-
-Source = str | os.PathLike[str] | ArrayLike
 
 NO_PHOTOGRAPH = "not photographs"
 HIDDEN = "hidden files or folders"
@@ -23,7 +23,7 @@ REPEATED = "named twice, and graded once"
 
 class Photograph(NamedTuple):
     name: str
-    source: Path | ArrayLike
+    source: Source  # a file is always a `Path`
 
     def read(self, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
         """Raises `UnreadableImage`."""
@@ -42,57 +42,66 @@ class Found(NamedTuple):
     passed_over: collections.Counter[str]  # what has no row, by reason
 
 
-def find_photographs(sources: Iterable[Source]) -> Found:
+def find_photographs(sources: Source | Iterable[Source], *, repeats: bool = True) -> Found:
     """The sources in their order, and each folder's photographs in the order of their names.
 
-    A photograph is named by its path below the folder given. If two would share a name, all are
-    named by their whole paths.
+    A photograph is named by its path below the folder given. If two files would share a name, all
+    are named by their whole paths.
+
+    Args:
+        sources: Files, folders, files' bytes, Pillow images or RGB arrays, one or several.
+        repeats: Whether a file that is named twice is listed twice.
+
+    Raises:
+        UserError: A path is empty, or there is no photograph at all.
     """
+    given = list(_one_or_several(sources))
     photographs: list[Photograph] = []
     passed_over: collections.Counter[str] = collections.Counter()
-    known: set[str] = set()
-    for index, source in enumerate(sources):
+    first_names: dict[Path, str] = {}
+    for index, source in enumerate(given):
         if not isinstance(source, str | os.PathLike):
-            photographs.append(Photograph(f"array {index}", source))
+            content = source.read() if isinstance(source, io.IOBase) else source
+            photographs.append(Photograph(f"array {index}", content))
             continue
-        for name, path in _files(Path(source).expanduser(), passed_over):
-            if (whole := str(path.absolute())) in known:
+        if not os.fspath(source):  # to pathlib it is the working folder
+            raise UserError(f"Path {index + 1} of {len(given)} is empty. Name a file or a folder.")
+        for name, path in _files(Path(os.path.expanduser(source)), passed_over):  # noqa: PTH111
+            if path.absolute() in first_names and not repeats:
                 passed_over[REPEATED] += 1
             else:
-                known.add(whole)
-                photographs.append(Photograph(name, path))
-    if len({photograph.name for photograph in photographs}) < len(photographs):
+                photographs.append(Photograph(first_names.setdefault(path.absolute(), name), path))
+    if not photographs:
+        raise UserError(
+            f"There is no photograph in {', '.join(map(str, given)) or 'an empty list'}"
+            + "".join(f" ({what}: {count:,})" for what, count in (+passed_over).items())
+            + ". Name image files, or a folder that holds some."
+        )
+    if len(set(first_names.values())) < len(first_names):
         photographs = [
             Photograph(source.as_posix() if isinstance(source, Path) else name, source)
             for name, source in photographs
         ]
-    return Found(photographs, passed_over)
+    return Found(photographs, +passed_over)
 
 
-def _files(given: Path, passed_over: collections.Counter[str]) -> list[tuple[str, Path]]:
-    if not os.path.isdir(given):  # noqa: PTH112
-        return [(given.name, given)]
-    paths = _walk(given, frozenset(), passed_over)
-    return sorted((path.relative_to(given).as_posix(), path) for path in paths)
+def _one_or_several(sources: Any) -> Iterable[Any]:
+    one = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | io.IOBase)
+    one_array = getattr(sources, "ndim", None) in (2, 3)
+    return sources if isinstance(sources, Iterable) and not (one or one_array) else [sources]
 
 
-def _walk(
-    folder: Path, above: frozenset[Path], passed_over: collections.Counter[str]
-) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:
-        passed_over[LOOP] += 1
+def _files(given: Path, passed_over: collections.Counter[str]) -> Iterator[tuple[str, Path]]:
+    if not is_folder(given):
+        yield given.name, given
         return
-    try:
-        entries = list(folder.iterdir())
-    except OSError:
-        yield folder  # it may hold photographs, so it gets a row
-        return
-    for entry in entries:
-        if entry.name.startswith("."):
-            passed_over[HIDDEN] += 1
-        elif os.path.isdir(entry):  # noqa: PTH112
-            yield from _walk(entry, above | {real}, passed_over)
-        elif not os.path.exists(entry) or is_photograph(entry):  # noqa: PTH110
-            yield entry  # so does a broken link
+    listing = list_folder(given)
+    passed_over.update({HIDDEN: len(listing.hidden), LOOP: len(listing.loops)})
+    unlisted = set(listing.unlisted)
+    for name in sorted([*listing.files, *unlisted]):
+        path = given / name
+        # A broken link or a folder that cannot be listed may stand for photographs.
+        if name in unlisted or not os.path.exists(path) or is_photograph(path):  # noqa: PTH110
+            yield name, path
         else:
             passed_over[NO_PHOTOGRAPH] += 1

@@ -47,7 +47,7 @@ def predict(
     patient_files: PatientFiles | None = None,
 ) -> Predicted:
     """No file is overwritten, but for an empty one or an earlier table or page."""
-    photographs, passed_over = find_photographs(paths)
+    photographs, passed_over = find_photographs(paths, repeats=False)
     if not photographs:
         raise UserError(
             f"There is no photograph in {', '.join(map(str, paths))}"
