@@ -1,8 +1,12 @@
-"""The base config, which is the paper's, and how a config file and its overrides are read."""
+"""Every config key, whose defaults are the paper's, and how a config file is read.
+
+To add a key, add a `setting` to its section, and run `python docs/config_tables.py`.
+"""
 
 import copy
 import dataclasses
 import difflib
+import math
 import runpy
 import sys
 from collections.abc import Mapping
@@ -11,65 +15,234 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from drjax.data.config import DataConfig
+from drjax.data.sampling import SAMPLINGS
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
+from drjax.fundus.views import VIEWS
+from drjax.model.grader import FLIP_COUNTS
+from drjax.model.layout import LAYOUTS
+from drjax.settings import keys_of, setting
+from drjax.training.config import OptimizerConfig, ValidationConfig
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 
+@dataclasses.dataclass(frozen=True)
+class PreprocessingConfig:
+    views: tuple[str, ...] = setting(
+        ("graham", "clahe"), "What each backbone sees: `graham`, `clahe` or `plain`.", choices=VIEWS
+    )
+    sizes: tuple[int, ...] = setting(
+        (224, 300), "The side of each backbone's view, in pixels.", within=(16, 2048)
+    )
+    histogram: str = setting(
+        "first",
+        "Each crop's histogram is matched to the `first` training image, to all of them `pooled`, "
+        "or to `none`.",
+        choices=("first", "pooled", "none"),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    backbones: tuple[str, ...] = setting(
+        ("b0", "b3"), "One for each view: [a built-in one, or your own](extending.md)."
+    )
+    fusion: str = setting(
+        "gate",
+        "`gate` or `projected_gate` for two backbones, `concat` for any number, or "
+        "[your own](extending.md).",
+    )
+    head: str = setting(
+        "ordinal",
+        "`ordinal`, `coral`, `corn`, `softmax`, `linear`, or [your own](extending.md). With "
+        "`binary`, the model says only whether an eye is referable.",
+    )
+    weights: tuple[str, ...] = setting(
+        ("imagenet",),
+        "`imagenet` for each backbone's own pretrained weights, `random`, a safetensors file for "
+        "each backbone, a saved model's folder, or `shipped`.",
+    )
+    flips: int = setting(
+        1,
+        "Test-time augmentation: each backbone's features are averaged over 2 views (as it is, and "
+        "mirrored) or 4 (upside down too). The validation after each epoch uses one view.",
+        choices=FLIP_COUNTS,
+    )
+    pooling: str = setting(
+        "mean",
+        "How a feature map becomes a vector: its `mean`, or its mean beside its maximum "
+        "(`mean_max`).",
+        choices=("mean", "mean_max"),
+    )
+    new_head: bool = setting(
+        False,
+        "If true, only the backbones are taken from the saved model that `model.weights` names. "
+        "The fusion and the heads are new, and the preprocessing is this config's.",
+    )
+    frozen: bool = setting(
+        False, "If true, the backbones are not trained, and no gradient is computed through them."
+    )
+    frozen_stages: int = setting(
+        0,
+        "This many of each backbone's first stages are not trained. The stem counts as the first.",
+        within=(0, math.inf),
+    )
+    drop_path: float = setting(
+        0.0,
+        "Stochastic depth: the chance that training skips a backbone's last residual block for an "
+        "image. It rises from 0 at the first block.",
+        within=(0, 0.9),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class TasksConfig:
+    names: tuple[str, ...] = setting(
+        (),
+        "[Further tasks](fine_tuning.md#several-tasks) to learn beside the grade, such as "
+        "`oedema`. An image may lack a label for any of them.",
+    )
+    columns: tuple[str, ...] = setting(
+        (),
+        "Each task's column in your label tables. If empty, it is found by the task's name.",
+        needs="tasks.names",
+    )
+    heads: tuple[str, ...] = setting(
+        (), "Each task's head. If empty, each is `binary`.", needs="tasks.names"
+    )
+    weights: tuple[float, ...] = setting(
+        (),
+        "The weight of each task's loss, where the grade's is 1. If empty, each is 1.",
+        within=(1e-6, 1e6),
+        needs="tasks.names",
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class CalibrationConfig:
+    fit: bool = setting(
+        False,
+        "If true, the kept epoch is [calibrated](calibrating.md) on the validation images before "
+        "anything is scored. Leaking images are left out.",
+    )
+    sensitivity: float = setting(
+        0.0,
+        "If above 0, the referral threshold is lowered from one half until those images show this "
+        "sensitivity.",
+        within=(0, 0.999),
+        needs="calibration.fit",
+    )
+    confidence: float = setting(
+        0.95,
+        "The confidence with which they must show it.",
+        within=(0.5, 0.999),
+        needs="calibration.sensitivity",
+    )
+    by_site: bool = setting(
+        False,
+        "If true, the validation sites are weighed alike: four cutpoints on the expected grade are "
+        "fitted to their mean kappa, and `calibration.sensitivity` must hold at the hardest site.",
+        needs="calibration.fit",
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class RuntimeConfig:
+    """These keys are no part of a run's identity, so they may change when it resumes."""
+
+    layout: str = setting(
+        "auto",
+        "`tuned` on a CPU and `stock` elsewhere. See [Performance](performance.md).",
+        choices=LAYOUTS,
+    )
+    workers: int = setting(
+        0,
+        "The loader's threads. 0 means all cores but one beside a GPU, and one for every eight "
+        "cores on a CPU.",
+        within=(0, math.inf),
+    )
+    checkpoint_seconds: float = setting(
+        300.0, "The time between saves. The end of an epoch is always saved.", within=(0, 600)
+    )
+    profile_steps: int = setting(
+        0,
+        "Records this many steps, after the first five, for TensorBoard's profiler "
+        "(`pip install xprof`).",
+        within=(0, math.inf),
+    )
+    score_test: bool = setting(
+        True,
+        "If false, the test sets are held out and not scored, as when comparing recipes. Run again "
+        "without it to score the finished model.",
+    )
+    steadiness_images: int = setting(
+        0,
+        "Runs the [robustness check](grading.md) on this many images of each validation set.",
+        within=(0, math.inf),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    epochs: int = setting(
+        10, "An epoch has as many full batches as the training images fill.", within=(1, math.inf)
+    )
+    batch_size: int = setting(
+        16,
+        "The images of one step, over all devices and hosts, whose number must divide it.",
+        within=(2, math.inf),  # BatchNorm needs two
+    )
+    learning_rate: float = setting(1e-4, "Adam's, at its highest.", within=(0, math.inf))
+    sampling: str = setting(
+        "balanced",
+        "`balanced` draws every grade equally often, with replacement. `shuffled` goes through the "
+        "images once an epoch. `tempered` gives each grade a share that follows the square root of "
+        "its count. `even_sets` gives each training set an equal share.",
+        choices=SAMPLINGS,
+    )
+    loss: str = setting(
+        "",
+        "[Your own loss](fine_tuning.md#your-own-loss-and-augmentation) in place of the main "
+        "head's, as `module:attribute`.",
+    )
+    precision: str = setting(
+        "float32",
+        "The type of the backbones' feature maps in training: `float32` or `bfloat16`. Weights, "
+        "statistics, fusion and heads stay float32.",
+        choices=("float32", "bfloat16"),
+    )
+    replicates: int = setting(
+        5000, "The resamples of each bootstrap interval.", within=(1, math.inf)
+    )
+    optimizer: OptimizerConfig = dataclasses.field(default_factory=OptimizerConfig)
+    validation: ValidationConfig = dataclasses.field(default_factory=ValidationConfig)
+    data: DataConfig = dataclasses.field(default_factory=DataConfig)
+    preprocessing: PreprocessingConfig = dataclasses.field(default_factory=PreprocessingConfig)
+    augmentation: Augmentation = dataclasses.field(default_factory=Augmentation)
+    model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
+    tasks: TasksConfig = dataclasses.field(default_factory=TasksConfig)
+    calibration: CalibrationConfig = dataclasses.field(default_factory=CalibrationConfig)
+    runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
+
+
+KEYS = {key.name: key for key in keys_of(Config)}
+
+
 def base_config() -> ConfigDict:
-    """The paper's system. Locked, so that a mistyped key fails. docs/configs.md has each key."""
-    return ConfigDict(
-        {
-            "epochs": 10,
-            "batch_size": 16,  # over all devices
-            "learning_rate": 1e-4,
-            "sampling": "balanced",
-            "optimizer": {
-                "schedule": "constant",
-                "warmup": 0.0,
-                "weight_decay": 0.0,
-                "average": 0.0,
-            },
-            "precision": "float32",
-            "replicates": 5000,
-            "data": {
-                "train": ("aptos2019", "messidor2"),
-                "validation": ("aptos2019",),
-                "test": ("messidor2",),
-                "validation_share": 0.2,
-                "test_share": 0.3,
-                "split": "paper",
-                "quality_check": False,
-                "generated_images": 600,
-            },
-            "preprocessing": {
-                "views": ("graham", "clahe"),
-                "sizes": (224, 300),
-                "histogram": "first",
-            },
-            "augmentation": dataclasses.asdict(Augmentation()),
-            "model": {
-                "backbones": ("b0", "b3"),
-                "fusion": "gate",
-                "head": "ordinal",
-                "weights": ("imagenet",),
-                "flips": 1,
-            },
-            "calibration": {"fit": False, "sensitivity": 0.0, "confidence": 0.95},
-            # These may change when a run resumes.
-            "runtime": {
-                "layout": "auto",
-                "workers": 0,
-                "checkpoint_seconds": 300.0,
-                "profile_steps": 0,
-                "score_test": True,
-                "steadiness_images": 0,
-            },
-        }
-    ).lock()
+    """The paper's system, for a config file to change. docs/configs.md explains each key.
+
+    Returns:
+        A new config. It is locked, so that setting a mistyped key is an error.
+
+    Example:
+        >>> config = base_config()
+        >>> config.model.head = "corn"
+    """
+    return ConfigDict(dataclasses.asdict(Config())).lock()
 
 
 def find_config(name_or_path: str | Path) -> Path:
@@ -94,26 +267,21 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         ) from error
     if not isinstance(config, ConfigDict):
         raise UserError(f"get_config() in {path} must return drjax.base_config(), with changes.")
-    for key in flatten(config.to_dict()).keys() ^ flatten(base_config().to_dict()).keys():
+    for key in flatten(config.to_dict()).keys() ^ KEYS.keys():
         raise UserError(f"{path} adds or drops the key {key}. Change only drjax.base_config()'s.")
     return overridden(config, overrides or {})
 
 
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
-    config, defaults = copy.deepcopy(config), flatten(base_config().to_dict())
-    for key, text in overrides.items():
-        if key not in defaults:
-            alike = [known for known in defaults if known.endswith("." + key.split(".")[-1])]
-            alike += difflib.get_close_matches(key, defaults, n=1)
-            hint = f"Did you mean {alike[0]}?" if alike else f"Its keys: {', '.join(defaults)}."
+    config = copy.deepcopy(config)
+    for key, value in overrides.items():
+        if key not in KEYS:
+            alike = [known for known in KEYS if known.endswith("." + key.split(".")[-1])]
+            alike += difflib.get_close_matches(key, KEYS, n=1)
+            hint = f"Did you mean {alike[0]}?" if alike else f"Its keys: {', '.join(KEYS)}."
             raise UserError(f"The config has no key {key}. {hint}")
-        try:
-            value = _parse(text, like=defaults[key]) if isinstance(text, str) else text
-        except (ValueError, KeyError):
-            raise UserError(
-                f"--config.{key}={text} is of the wrong kind. Its default is {defaults[key]!r}."
-            ) from None
-        config.update_from_flattened_dict({key: value})
+        parsed = KEYS[key].parse(value) if isinstance(value, str) else value
+        config.update_from_flattened_dict({key: parsed})
     return config
 
 
@@ -126,19 +294,3 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[prefix + key] = tuple(value) if isinstance(value, list) else value
     return flat
-
-
-def item_of(default: Any) -> Any:
-    """An example of what a key holds, or of what its list holds."""
-    return default[0] if isinstance(default, tuple) else default
-
-
-def _parse(text: str, like: Any) -> Any:
-    if isinstance(like, tuple):  # a,b or ("a", "b")
-        items = text[1:-1] if text[:1] + text[-1:] in ("()", "[]") else text
-        return tuple(
-            _parse(item.strip(" '\""), item_of(like)) for item in items.split(",") if item.strip()
-        )
-    if isinstance(like, bool):
-        return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-    return type(like)(text)

@@ -17,6 +17,14 @@ def start_command() -> None:
     logging.set_verbosity(logging.ERROR)
 
 
+def stop_signals() -> list[signal.Signals]:
+    """Ctrl-C, SIGTERM, and a closed terminal's SIGHUP unless `nohup` has it ignored."""
+    hangup = getattr(signal, "SIGHUP", None)  # Windows has none
+    heeded = [hangup] if hangup and signal.getsignal(hangup) != signal.SIG_IGN else []
+    return [signal.SIGINT, signal.SIGTERM, *heeded]
+
+
 def stop_as_on_ctrl_c() -> None:
-    """Makes SIGTERM raise KeyboardInterrupt, so that both clean up alike."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Makes the other `stop_signals` raise KeyboardInterrupt, so that all clean up alike."""
+    for number in set(stop_signals()) - {signal.SIGINT}:
+        signal.signal(number, signal.default_int_handler)

@@ -1,27 +1,83 @@
-"""Settings that hold for a whole process. Entry points call these; importing never does."""
+"""Settings that hold for a whole process. Entry points call these; importing never does.
 
+Importing this does not import JAX, which a command that only grades may never need.
+"""
+
+import contextlib
+import os
+import re
 import signal
+import sys
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
 
 import cv2
-import jax
 
 from drjax.files import cache_dir
 from drjax.runtime.allocator import keep_freed_memory
 
 HOST_TIMEOUT_SECONDS = 30
+_UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '(.+?)'"
 
 
 def tune_process() -> None:
-    """Makes this process fast at running models. Call it before any other work."""
+    """Makes this process fast at running models. Call it before any other work.
+
+    It keeps freed memory for reuse, gives OpenCV one thread, and keeps JAX's compiled code in
+    drjax's cache folder, unless JAX already has a folder for it.
+
+    Example:
+        >>> import drjax
+        >>> drjax.tune_process()
+    """
     keep_freed_memory()
     cv2.setNumThreads(1)  # images are spread over threads instead
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    ours = str(cache_dir() / "compiled")
+    if jax := sys.modules.get("jax"):
+        if not (folder := jax.config.jax_compilation_cache_dir):
+            jax.config.update("jax_compilation_cache_dir", folder := ours)
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    elif not (folder := os.environ.get("JAX_COMPILATION_CACHE_DIR")):
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder = ours  # JAX reads these when imported
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    _heal_compilation_cache(Path(folder))
+
+
+def _heal_compilation_cache(folder: Path) -> None:
+    """Deletes an entry when JAX warns that it cannot read it. JAX then compiles and writes it anew.
+
+    JAX never overwrites an entry, so one that a kill cut short would otherwise stay for ever.
+    """
+    show = warnings.showwarning
+
+    def heal_or_show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if unreadable := re.match(_UNREADABLE_ENTRY, str(message)):
+            # The warning names the function, whose entries for other shapes may be sound.
+            entries = list(folder.glob(f"{unreadable[1]}-*-cache"))
+            with contextlib.suppress(OSError):
+                for entry in list(filter(_is_damaged, entries)) or entries:
+                    entry.unlink()
+                return
+        show(message, *where, **more)
+
+    warnings.filterwarnings("always", _UNREADABLE_ENTRY)
+    warnings.showwarning = heal_or_show  # type: ignore[assignment]
+
+
+def _is_damaged(entry: Path) -> bool:
+    try:
+        zlib.decompress(entry.read_bytes())
+    except zlib.error:
+        return True
+    return False
 
 
 def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> None:
     """Joins the other processes of one run. What is None is read from Slurm."""
+    import jax
+
     loopback = coordinator is not None and coordinator.startswith(("localhost:", "127."))
     explicit = None not in (coordinator, hosts, host)
     on_sigterm = signal.getsignal(signal.SIGTERM)

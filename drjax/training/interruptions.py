@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 
+from drjax.runtime.command import stop_signals
+
 
 class Request(enum.IntEnum):
     """In order of urgency."""
@@ -34,14 +36,14 @@ class Requests:
 
     @contextlib.contextmanager
     def signals_held(self) -> Iterator[None]:
-        """Turns Ctrl-C and SIGTERM into a request, and KeyboardInterrupt at the block's end."""
+        """Turns a signal to stop into a request, and into KeyboardInterrupt at the block's end."""
 
         def note(*_: object) -> None:
             self._signalled = True
 
         with contextlib.ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
+                for number in stop_signals():
                     stack.callback(signal.signal, number, signal.signal(number, note))
             yield
         if self._signalled:

@@ -56,10 +56,10 @@ from drjax.runs.starting_point import first_variables, starting_model
 from drjax.runtime.devices import (
     Pmapped,
     check_batch_size,
-    explain_out_of_memory,
     loader_workers,
     replicate,
 )
+from drjax.runtime.memory import explain_out_of_memory
 from drjax.stats.metrics import quadratic_kappa
 from drjax.training.checkpoints import Checkpoints, Epoch, Progress, best_epoch
 from drjax.training.interruptions import Requests
@@ -91,7 +91,7 @@ def train(
 
     with (
         RunFolder(folder).claimed(),
-        explain_out_of_memory(config.batch_size),
+        explain_out_of_memory(config.batch_size, "config.batch_size"),
     ):
         images = assemble(config, sets, start)
         RunFolder(folder).check_same_run(config, seed, images.fingerprint())
