@@ -11,7 +11,9 @@ from drjax.config import KEYS
 from drjax.settings import Key
 
 PAGE = Path(__file__).with_name("configs.md")
-MARK = "<!-- `python docs/config_tables.py` writes everything below from the keys' definitions. -->\n"
+MARK = (
+    "<!-- `python docs/config_tables.py` writes everything below from the keys' definitions. -->\n"
+)
 
 
 def _spelled(value: Any) -> str:

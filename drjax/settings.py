@@ -60,7 +60,9 @@ class Key:
             if not self.is_list:
                 return self._parse_entry(text)
             entries = text[1:-1] if text[:1] + text[-1:] in ("()", "[]") else text
-            return tuple(self._parse_entry(e.strip(" '\"")) for e in entries.split(",") if e.strip())
+            return tuple(
+                self._parse_entry(e.strip(" '\"")) for e in entries.split(",") if e.strip()
+            )
         except (ValueError, KeyError):
             raise UserError(
                 f"`config.{self.name}={text}` is of the wrong kind. Its default is "

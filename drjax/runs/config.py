@@ -31,7 +31,9 @@ def check_config(config: ConfigDict, begun: bool = False) -> None:
         for key in KEYS.values():
             key.check_in_effect(values)
     for backbone in set(config.model.backbones) - set(BACKBONES):
-        raise UserError(f"`config.model.backbones` is {backbone!r}. Use one of {', '.join(BACKBONES)}.")
+        raise UserError(
+            f"`config.model.backbones` is {backbone!r}. Use one of {', '.join(BACKBONES)}."
+        )
 
     architecture = architecture_of(config)
     architecture.find_head()
