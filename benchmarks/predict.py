@@ -25,8 +25,8 @@ from PIL import Image
 from drjax import base_config, load_model, tune_process
 from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.pipeline import Preprocessing
+from drjax.inference.engines import BATCH_SIZE
 from drjax.inference.forward import compile_inference
-from drjax.inference.model import BATCH_SIZE
 from drjax.inference.saved_model import ImageSet, SavedModel, write_model
 from drjax.model.grader import Architecture, Compute
 from drjax.runs.config import views_of

@@ -1,42 +1,47 @@
-"""A saved model made ready to grade. `predict`, `evaluate` and Python users all go through it."""
+"""A saved model made ready to grade. Commands, runs and Python users all go through it."""
 
-import collections
+import copy
 import functools
+import hashlib
 import itertools
+import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Float, UInt8
 from joblib import cpu_count
 from tqdm import tqdm
 
-from drjax.data.cache.crops import Crops
-from drjax.data.loader import evaluation_batches
 from drjax.data.predictions import Predictions
 from drjax.errors import UserError
-from drjax.fundus.decode import UnreadableImage
-from drjax.fundus.field import Crop, PlacedCrop, crop_field, place_crop
+from drjax.fundus.decode import Source
+from drjax.fundus.field import CROP_VERSION, Crop
 from drjax.fundus.overlay import onto_original
-from drjax.fundus.pipeline import make_views
-from drjax.fundus.quality import OK, quality_status
+from drjax.fundus.pipeline import Loaded, load_photograph, make_views
 from drjax.fundus.views import View
-from drjax.inference.forward import Inferred, calibrated, compile_inference, infer_all
-from drjax.inference.outputs import as_predictions
-from drjax.inference.photographs import Photograph, Source, find_photographs
+from drjax.inference.engines import BATCH_SIZE, ENGINES, Engine
+from drjax.inference.identity import model_digest
+from drjax.inference.outputs import (
+    Embeddings,
+    Inferred,
+    as_embeddings,
+    as_predictions,
+    calibrated,
+    concatenate,
+)
+from drjax.inference.photographs import Photograph, find_photographs
 from drjax.inference.saved_model import SHIPPED, SavedModel, read_model
-from drjax.model.grader import Compute
-from drjax.model.saliency import grad_cam
-from drjax.runtime.devices import AXIS, Pmapped, loader_workers, replicate, to_host
+from drjax.status import Status
 
-BATCH_SIZE = 16
+if TYPE_CHECKING:
+    from drjax.data.cache.crops import Crops
+    from drjax.inference.engines.jax_engine import JaxEngine
+
+Sources = Source | Iterable[Source]
+
 _SHOWN_SIDE = 640
-
-Loaded = TypeVar("Loaded")
 
 
 class Explanation(NamedTuple):
@@ -46,141 +51,202 @@ class Explanation(NamedTuple):
 
 
 def load_model(
-    path: Path | str | None = None, allow_import: bool = False, batch_size: int | None = None
+    path: os.PathLike[str] | str | None = None,
+    allow_import: bool = False,
+    batch_size: int | None = None,
+    engine: str = "auto",
 ) -> "Model":
-    """Loads a run's folder, its `model/`, or else the model that comes with drjax.
+    """Loads a trained model.
 
-    A custom head or fusion is imported only if allowed.
+    Args:
+        path: A run's folder or its `model/`. By default, the model that comes with drjax.
+        allow_import: Whether to import the backbone, fusion or head that a user wrote for this
+            model. Importing runs that code, so allow it only for a model that you trust.
+        batch_size: The most photographs that are in the network at once.
+        engine: "onnx" for ONNX Runtime on the CPU, "jax" for JAX on every device, or "auto" for
+            the one that will finish each job first.
+
+    Returns:
+        The model. Nothing is compiled until it is first used.
+
+    Example:
+        >>> load_model().saved.origin["name"]
+        'screening'
     """
-    return Model(read_model(SHIPPED if path is None else path, allow_import), batch_size)
+    if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+        raise UserError(f"`path` must name a model's folder, but it is {path!r}.")
+    if not isinstance(allow_import, bool | np.bool_):  # the text "no" would give consent
+        raise UserError(f"`allow_import` must be True or False, but it is {allow_import!r}.")
+    return Model(read_model(SHIPPED if path is None else path, allow_import), batch_size, engine)
 
 
 class Model:
-    """Grades fundus photographs, for research and not for diagnosis."""
+    """Grades fundus photographs, for research and not for diagnosis. `load_model` makes one.
 
-    def __init__(self, saved: SavedModel, batch_size: int | None = None) -> None:
-        if batch_size is None:  # with four flips, 16 photographs take 4 GB and are no faster
+    `sources` is a file, a folder, an RGB array or a Pillow image, or several of them.
+
+    Args:
+        saved: The weights, with all that was saved beside them.
+        batch_size: As for `load_model`.
+        engine: As for `load_model`.
+        layout: The layers that the JAX engine uses, as `runtime.layout` names them.
+        workers: The number of threads that work on photographs. By default, one for each core.
+    """
+
+    def __init__(
+        self,
+        saved: SavedModel,
+        batch_size: int | None = None,
+        engine: str = "auto",
+        *,
+        layout: str = "auto",
+        workers: int | None = None,
+    ) -> None:
+        if batch_size is None:  # with four flips, 16 photographs take JAX 4 GB and are no faster
             batch_size = BATCH_SIZE // saved.architecture.flips
-        if batch_size < 1:
-            raise UserError(f"The batch size is {batch_size}. It must be 1 or more.")
-        self.saved, self.batch_size = saved, batch_size
-        self._variables = replicate(saved.variables)
-        # Each is compiled for one batch size.
-        self._inference: dict[int, Pmapped] = collections.defaultdict(
-            lambda: compile_inference(saved.architecture, Compute())
-        )
-        self._features: dict[int, Pmapped] = collections.defaultdict(
-            lambda: compile_inference(saved.architecture, Compute(), features=True)
-        )
-        explain = functools.partial(grad_cam, saved.architecture, Compute())
-        self._grad_cam: dict[int, Pmapped] = collections.defaultdict(
-            lambda: Pmapped(lambda *x: jax.lax.all_gather(explain(*x), AXIS, tiled=True))
-        )
+        whole = isinstance(batch_size, numbers.Integral) and not isinstance(batch_size, bool)
+        if not whole or batch_size < 1:
+            raise UserError(
+                f"`batch_size` must be a whole number from 1, but it is {batch_size!r}."
+            )
+        if engine not in ENGINES:
+            raise UserError(f"`engine` must be one of {', '.join(ENGINES)}, but it is {engine!r}.")
+        if saved.crop_version != CROP_VERSION:
+            raise UserError(
+                f"This model was trained on version {saved.crop_version} of the crop, and this "
+                f"drjax makes version {CROP_VERSION}, so its grades could change. Use the drjax "
+                "that trained it, or train it further with this one."
+            )
+        self.saved, self.batch_size, self.engine = saved, int(batch_size), engine
+        self._layout, self._workers = layout, workers or cpu_count()
+        self._compiled: dict = {}
 
-    def predict(self, sources: Source | Iterable[Source]) -> Predictions:
-        """One row for each photograph, given files, folders or RGB arrays, one or several.
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The weights, as a pytree with "params" and "batch_stats"."""
+        return self.saved.variables
+
+    def predict(self, sources: Sources) -> Predictions:
+        """The predictions table's columns, with one row for each photograph.
 
         A row whose `status` is not "ok" has grade -1 and NaN probabilities, and is referable.
         """
-        return joined(list(self.stream_predictions(_photographs(sources))))
+        return as_predictions(*self._infer_all(find_photographs(sources).photographs))
 
-    def explain(self, sources: Source | Iterable[Source]) -> Iterator[Explanation]:
+    def embed(self, sources: Sources) -> Embeddings:
+        """What the head sees of each photograph, in the order of `predict`'s rows.
+
+        A row whose `status` is not "ok" has NaN for every feature.
+        """
+        return as_embeddings(*self._infer_all(find_photographs(sources).photographs))
+
+    def explain(self, sources: Sources) -> Iterator[Explanation]:
         """Each photograph with its Grad-CAM maps, in the order of `predict`'s rows."""
-        return self.stream_explanations(_photographs(sources))
+        return self.stream_explanations(find_photographs(sources).photographs)
 
     def stream_predictions(self, photographs: Sequence[Photograph]) -> Iterator[Predictions]:
-        """The rows a batch at a time, while threads read the next batch."""
-        size, preprocessing = self._fitted_batch_size(len(photographs)), self.saved.preprocessing
+        """`predict`'s rows, a batch at a time."""
+        return (as_predictions(*batch) for batch in self._infer(photographs))
 
-        def load(photograph: Photograph) -> tuple[str, str, tuple[View, ...]]:
-            try:
-                image = photograph.read(preprocessing.crop_size)
-            except UnreadableImage as error:
-                return photograph.name, error.status, ()
-            crop = crop_field(image, preprocessing.crop_size)
-            return photograph.name, quality_status(crop), make_views(crop, preprocessing)
-
-        for batch in _read_ahead(load, photographs, size):
-            names, statuses, views = map(list, zip(*batch, strict=True))
-            inferred = self._run(self._inference, views, size)
-            yield as_predictions(names, statuses, calibrated(inferred, self.saved.calibration))
+    def stream_embeddings(self, photographs: Sequence[Photograph]) -> Iterator[Embeddings]:
+        """`embed`'s rows, a batch at a time."""
+        return (as_embeddings(*batch) for batch in self._infer(photographs))
 
     def stream_explanations(self, photographs: Sequence[Photograph]) -> Iterator[Explanation]:
-        size, preprocessing = self._fitted_batch_size(len(photographs)), self.saved.preprocessing
+        preprocessing = self.saved.preprocessing
 
-        def load(photograph: Photograph) -> tuple[str, PlacedCrop | None, tuple[View, ...]]:
-            try:
-                image = photograph.read(preprocessing.crop_size)
-            except UnreadableImage as error:
-                return error.status, None, ()
-            placed = place_crop(image, preprocessing.crop_size, _SHOWN_SIDE)
-            return quality_status(placed.crop), placed, make_views(placed.crop, preprocessing)
+        def load(photograph: Photograph) -> tuple[Loaded, tuple[View, ...]]:
+            loaded = load_photograph(photograph.source, preprocessing.crop_size, _SHOWN_SIDE)
+            return loaded, self._views(loaded)
 
-        for batch in _read_ahead(load, photographs, size):
-            cells = self._run(self._grad_cam, [views for _, _, views in batch], size)
-            for row, (status, placed, views) in enumerate(batch):
-                if placed is None or status != OK:
+        for batch, cells in self._jax.explain(load, photographs):
+            for row, (status, _, placed) in enumerate(batch):
+                if placed is None or status != Status.OK:
                     yield Explanation(status, placed and placed.original, ())
                     continue
-                branches = zip(cells, views, strict=True)
-                evidence = (onto_original(grid[row], len(view), placed) for grid, view in branches)
+                branches = zip(cells, preprocessing.views, strict=True)
+                evidence = (onto_original(grid[row], side, placed) for grid, (_, side) in branches)
                 yield Explanation(status, placed.original, tuple(evidence))
 
-    def infer_crops(self, crops: Crops | Sequence[Crop], features: bool = False) -> Inferred:
-        size = self._fitted_batch_size(len(crops))
-        batches = evaluation_batches(
-            crops, self.saved.preprocessing, batch_size=size, workers=loader_workers()
-        )
-        shown = tqdm(
-            batches, "Grading", -(-len(crops) // size), unit="batch", delay=1, mininterval=1
-        )
-        inference = (self._features if features else self._inference)[size]
-        inferred = infer_all(inference, self._variables, shown, len(crops))
-        return calibrated(inferred, self.saved.calibration)
+    def infer_crops(
+        self, crops: "Crops | Sequence[Crop]", features: bool = False, progress: bool = True
+    ) -> Inferred:
+        """The calibrated outputs for every crop, whatever its quality.
 
-    def _fitted_batch_size(self, count: int) -> int:
-        """A multiple of the devices. Few photographs get a power of two, so few sizes compile."""
-        devices = jax.local_device_count()
-        needed, most = (-(-rows // devices) for rows in (count, self.batch_size))
-        return devices * min(most, 1 << (needed - 1).bit_length())
+        With several hosts, all must call it alike, and each gets every row.
+        """
+        if not len(crops):
+            raise UserError("`crops` must hold at least one crop, but it is empty.")
 
-    def _run(
-        self, compiled: dict[int, Pmapped], rows: Sequence[tuple[View, ...]], size: int
-    ) -> Any:
-        """Zeros stand in for a row without views, and fill the batch."""
-        sides = [side for _, side in self.saved.preprocessing.views]
-        batch = tuple(np.zeros((size, side, side, 3), np.uint8) for side in sides)
-        for row, views in enumerate(rows):
-            for branch, view in enumerate(views):
-                batch[branch][row] = view
-        outputs = to_host(compiled[size](self._variables, batch))
-        return jax.tree.map(lambda column: column[: len(rows)], outputs)
+        def load(row: int) -> tuple[None, tuple[View, ...]]:
+            return None, make_views(crops[row], self.saved.preprocessing)
+
+        batches = []
+        shown = {"unit": "image", "delay": 1, "mininterval": 1, "disable": not progress}
+        with tqdm(total=len(crops), desc="Grading", **shown) as bar:
+            for _, batch in self._engine_for(len(crops)).infer(load, range(len(crops))):
+                batches.append(batch if features else batch._replace(features=None))
+                bar.update(len(batch.logits))
+        return calibrated(concatenate(batches), self.saved.calibration)
+
+    def for_job(self, count: int) -> "Model":
+        """This model held to the engine that suits `count` photographs, however they are dealt."""
+        model = copy.copy(self)
+        model.engine = self._engine_for(count).name
+        return model
+
+    def with_saved(self, saved: SavedModel) -> "Model":
+        """Another saved model with this one's settings. JAX compiles each architecture once."""
+        model = Model(
+            saved, self.batch_size, self.engine, layout=self._layout, workers=self._workers
+        )
+        model._compiled = self._compiled
+        return model
+
+    @property
+    def identity(self) -> str:
+        """A digest that changes with the model, the code and the engine. See `for_job`."""
+        described = f"{model_digest(self.saved)} {self._engine_for(1).identity}"
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    def _engine_for(self, count: int) -> Engine:
+        return self._jax
+
+    @functools.cached_property
+    def _jax(self) -> "JaxEngine":
+        from drjax.inference.engines.jax_engine import JaxEngine
+
+        return JaxEngine(self.saved, self.batch_size, self._layout, self._workers, self._compiled)
+
+    def _load(self, photograph: Photograph) -> tuple[tuple[str, str], tuple[View, ...]]:
+        loaded = load_photograph(photograph.source, self.saved.preprocessing.crop_size)
+        return (photograph.name, loaded.status), self._views(loaded)
+
+    def _views(self, loaded: Loaded) -> tuple[View, ...]:
+        if loaded.crop is None or loaded.status != Status.OK:
+            return ()
+        return make_views(loaded.crop, self.saved.preprocessing)
+
+    def _infer(
+        self, photographs: Sequence[Photograph]
+    ) -> Iterator[tuple[Sequence[str], Sequence[str], Inferred]]:
+        for notes, inferred in self._engine_for(len(photographs)).infer(self._load, photographs):
+            names, statuses = zip(*notes, strict=True)
+            yield names, statuses, calibrated(inferred, self.saved.calibration)
+
+    def _infer_all(
+        self, photographs: Sequence[Photograph]
+    ) -> tuple[list[str], list[str], Inferred]:
+        names, statuses, inferred = zip(*self._infer(photographs), strict=True)
+        return (
+            list(itertools.chain(*names)),
+            list(itertools.chain(*statuses)),
+            concatenate(inferred),
+        )
 
 
 def joined(batches: Sequence[Predictions]) -> Predictions:
+    import jax
+
     columns = jax.tree.map(lambda *parts: np.concatenate(parts), *map(vars, batches))
     return Predictions(**columns)
-
-
-def _photographs(sources: Any) -> list[Photograph]:
-    several = isinstance(sources, Iterable) and not isinstance(sources, str | os.PathLike)
-    one_array = getattr(sources, "ndim", None) in (2, 3)
-    found = find_photographs(sources if several and not one_array else [sources])
-    if not found.photographs:
-        raise UserError("There is no photograph to grade. Give files, folders or RGB arrays.")
-    return found.photographs
-
-
-def _read_ahead(
-    load: Callable[[Photograph], Loaded], photographs: Sequence[Photograph], batch_size: int
-) -> Iterator[list[Loaded]]:
-    """Batches of `load`'s results, in order. At most two batches exist at a time."""
-    pool = ThreadPoolExecutor(cpu_count())  # the decoders release the interpreter's lock
-    try:
-        started = (pool.submit(load, photograph) for photograph in photographs)
-        ahead: list[Future[Loaded]] = list(itertools.islice(started, batch_size))
-        while ahead:
-            batch, ahead = ahead, list(itertools.islice(started, batch_size))
-            yield [future.result() for future in batch]
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -1,26 +1,119 @@
-"""The one way from a model's outputs to the predictions table."""
+"""What a model says of a batch, and the one way from there to the predictions table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Shaped
 
 from drjax.data.predictions import NO_GRADE, Predictions, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
-from drjax.fundus.quality import OK
 from drjax.grades import NOTICE
-from drjax.inference.forward import Inferred
+from drjax.inference.trees import flatten, unflatten
+from drjax.stats.calibration import Array, Calibration
+from drjax.stats.decisions import decide
+from drjax.status import Status
 
 
-def as_predictions(names: list[str], statuses: list[str], inferred: Inferred) -> Predictions:
-    status = np.array(statuses, TEXT)
-    graded = status == OK
-    if not np.isfinite(np.asarray(inferred.logits)[graded]).all():
-        raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
+class TaskAnswers(NamedTuple):
+    """A further task's outputs, such as macular oedema's."""
+
+    answer: Array  # int [n]
+    probability: Array  # [n]: that the label is above 0
+
+
+class Inferred(NamedTuple):
+    """A model's outputs. They are JAX arrays from `Model.apply`, and NumPy arrays otherwise.
+
+    Attributes:
+        logits: The head's, `[n, logits]`. Calibration does not change them.
+        cumulative_probs: P(grade > k), `[n, 4]`, or `[n, 1]` for a yes-or-no model.
+        p_referable: The probability of referable disease, `[n]`.
+        referable: Whether that probability reaches the model's threshold, `[n]`.
+        grade: 0 to 4, `[n]`, or -1 throughout for a yes-or-no model.
+        tasks: Each further task's answers, by name.
+        task_logits: Each further task's logits, by name.
+        p_grade: The probability of each grade, `[n, 5]`. A yes-or-no model has none.
+        gate: The mean share taken from the first branch, `[n]`, if the fusion has a gate.
+        features: What the head saw, `[n, features]`.
+        stages: If asked for, each branch's feature maps by stage, `[n, height, width, channels]`.
+    """
+
+    logits: Array
+    cumulative_probs: Array
+    p_referable: Array
+    referable: Array
+    grade: Array
+    tasks: dict[str, TaskAnswers]
+    task_logits: dict[str, Array]
+    p_grade: Array | None = None
+    gate: Array | None = None
+    features: Array | None = None
+    stages: Any = None
+
+    @property
+    def ranks(self) -> Array:
+        return self.cumulative_probs
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Array]) -> "Inferred":
+        """The inverse of `flatten`."""
+        tree = unflatten(columns)
+        tasks = {name: TaskAnswers(**task) for name, task in tree.pop("tasks", {}).items()}
+        return cls(task_logits=tree.pop("task_logits", {}), tasks=tasks, **tree)
+
+
+class Embeddings(NamedTuple):
+    """Each photograph's name, status and features. A refused photograph's features are NaN."""
+
+    image: Shaped[np.ndarray, " n"]
+    status: Shaped[np.ndarray, " n"]
+    features: Float[np.ndarray, "n features"]
+
+
+def concatenate(batches: Sequence[Inferred]) -> Inferred:
+    flat = list(map(flatten, batches))
+    return Inferred.of_columns({name: np.concatenate([b[name] for b in flat]) for name in flat[0]})
+
+
+def calibrated(inferred: Inferred, calibration: Calibration | None) -> Inferred:
+    """The answers under a calibration, given those without one. It serves NumPy and JAX."""
+    decision = decide(inferred.cumulative_probs, inferred.grade, calibration)._asdict()
+    return inferred._replace(**{k: column for k, column in decision.items() if column is not None})
+
+
+def as_predictions(
+    names: Sequence[str], statuses: Sequence[str], inferred: Inferred
+) -> Predictions:
+    """The table's rows. A refused one is referred, and holds no number that could clear it."""
+    image, status, graded = _rows(names, statuses, inferred)
     return Predictions(
-        image=np.array(list(map(table_name, names)), TEXT),
+        image=image,
         status=status,
-        grade=np.where(graded, inferred.grade, NO_GRADE),
-        referable=np.asarray(inferred.referable) | ~graded,
-        p_referable=np.where(graded, inferred.p_referable, np.nan),
-        p_grade=np.where(graded[:, None], inferred.p_grade, np.nan),
+        grade=_where(graded, inferred.grade, NO_GRADE),
+        referable=_where(graded, inferred.referable, True),
+        p_referable=_where(graded, inferred.p_referable, np.nan),
+        p_grade=None if inferred.p_grade is None else _where(graded, inferred.p_grade, np.nan),
         notice=np.full(len(names), NOTICE, TEXT),
     )
+
+
+def as_embeddings(names: Sequence[str], statuses: Sequence[str], inferred: Inferred) -> Embeddings:
+    image, status, graded = _rows(names, statuses, inferred)
+    return Embeddings(image, status, _where(graded, inferred.features, np.nan))
+
+
+def _rows(
+    names: Sequence[str], statuses: Sequence[str], inferred: Inferred
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    status = np.array(list(map(str, statuses)), TEXT)
+    graded = status == Status.OK.value
+    logits = [inferred.logits, *inferred.task_logits.values()]
+    if not all(np.isfinite(np.asarray(head)[graded]).all() for head in logits):
+        raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
+    return np.array(list(map(table_name, names)), TEXT), status, graded
+
+
+def _where(graded: np.ndarray, column: Array, refused: float) -> np.ndarray:
+    return np.where(graded.reshape(-1, *[1] * (column.ndim - 1)), column, refused)

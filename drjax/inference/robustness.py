@@ -1,16 +1,16 @@
 """How far a model's answers move when the same eye is photographed a little differently."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import grain
 import numpy as np
 
 from drjax.data.cache.crops import Crops
 from drjax.fundus import transforms
 from drjax.fundus.field import Crop
-from drjax.inference.forward import Inferred
+from drjax.inference.outputs import Inferred
 
 # None of these should change a grader's mind. They are fixed, so that models can be compared.
 SHOTS: dict[str, Callable[[Crop], Crop]] = {
@@ -25,14 +25,27 @@ SHOTS: dict[str, Callable[[Crop], Crop]] = {
 }
 
 
-def measure_steadiness(
-    infer: Callable[[Sequence[Crop]], Inferred], crops: Crops, most: int
+@dataclasses.dataclass(frozen=True)
+class _Changed(Sequence[Crop]):
+    """Changes each crop as it is read, so that none is held."""
+
+    crops: Crops
+    change: Callable[[Crop], Crop]
+
+    def __len__(self) -> int:
+        return len(self.crops)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self.change(self.crops[row])
+
+
+def measure_robustness(
+    infer: Callable[[Crops | Sequence[Crop]], Inferred], crops: Crops, most: int
 ) -> dict[str, Any]:
     """Each shot's answers against the originals', on at most `most` crops drawn by a fixed seed."""
     chosen = crops.select(np.sort(np.random.default_rng(0).permutation(len(crops))[:most]))
-    source: Any = grain.MapDataset.source(chosen)
-    original = infer(source)
-    shots = {name: _moves(original, infer(source.map(shot))) for name, shot in SHOTS.items()}
+    original = infer(chosen)
+    shots = {name: _moves(original, infer(_Changed(chosen, shot))) for name, shot in SHOTS.items()}
     every = {key: np.concatenate([shot[key] for shot in shots.values()]) for key in shots["softer"]}
     return {
         "images": len(chosen),
@@ -53,3 +66,6 @@ def _moves(original: Inferred, changed: Inferred) -> dict[str, Any]:
 
 def _means(moves: dict[str, np.ndarray]) -> dict[str, float | None]:
     return {name: float(values.mean()) if len(values) else None for name, values in moves.items()}
+
+
+measure_steadiness = measure_robustness  # until its callers move

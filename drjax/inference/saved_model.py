@@ -1,31 +1,39 @@
-"""A trained model, and its folder on disk. docs/runs.md describes the format."""
+"""A trained model, and its folder on disk. docs/models.md describes the format.
 
+Reading one imports no JAX until its variables are used.
+"""
+
+import contextlib
 import dataclasses
+import functools
 import hashlib
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 import safetensors.numpy
-from flax import traverse_util
 from jaxtyping import Bool, UInt8
 
-from drjax.data.cache.crops import Crops
 from drjax.errors import UserError
 from drjax.files import atomic_write, read_json, write_json
-from drjax.fundus.fingerprint import near_identical_matches
+from drjax.fundus.field import CROP_VERSION
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.views import VIEWS
 from drjax.grades import NOTICE
-from drjax.model.grader import FLIP_COUNTS, Architecture, Variables, init_grader
+from drjax.inference.trees import flatten, unflatten
+from drjax.model.grader import FLIP_COUNTS, Architecture
 from drjax.stats.calibration import Calibration
 
-FORMAT = 2
+if TYPE_CHECKING:
+    from drjax.data.cache.crops import Crops
+
+FORMAT = 3
 SHIPPED = Path(__file__).parents[1] / "shipped_model"  # docs/model_card.md describes it
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
+_FIRST_CROP_VERSION = 4  # formats 1 and 2 were written with no other
 
 
 class ImageSet(NamedTuple):
@@ -35,7 +43,7 @@ class ImageSet(NamedTuple):
     signatures: UInt8[np.ndarray, "n 64"]
 
     @classmethod
-    def of(cls, crops: Crops) -> "ImageSet":
+    def of(cls, crops: "Crops") -> "ImageSet":
         digests = np.frombuffer(bytes.fromhex("".join(crops.digests)), np.uint8)
         return cls(digests.reshape(-1, 32), crops.signatures)
 
@@ -43,51 +51,98 @@ class ImageSet(NamedTuple):
         return ImageSet(*map(np.concatenate, zip(self, other, strict=True)))
 
     def holds(self, images: "ImageSet") -> Bool[np.ndarray, " n"]:
+        from drjax.fundus.fingerprint import near_identical_matches  # SciPy is slow to import
+
         known = set(map(bytes, self.digests))
         identical = np.array([bytes(digest) in known for digest in images.digests], bool)
         return identical | near_identical_matches(images.signatures, self.signatures)
 
 
-@dataclasses.dataclass(frozen=True)
+class _Stored(NamedTuple):
+    """A file's weights by name, not yet fitted to their architecture."""
+
+    folder: Path
+    arrays: Mapping[str, np.ndarray]
+
+
+class _RestoredAtFirstUse:
+    """A dataclass field that makes `_Stored` a pytree only when read, since that needs JAX."""
+
+    def __get__(self, model: "SavedModel | None", owner: type) -> dict[str, Any]:
+        if model is None:
+            raise AttributeError  # which tells the dataclass that the field has no default
+        if isinstance(stored := vars(model)["_variables"], _Stored):
+            vars(model)["_variables"] = _restore(model.architecture, stored)
+        return vars(model)["_variables"]
+
+    def __set__(self, model: "SavedModel", variables: dict[str, Any] | _Stored) -> None:
+        vars(model)["_variables"] = variables
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class SavedModel:
+    """All that a model's folder holds."""
+
     architecture: Architecture
-    preprocessing: Preprocessing = dataclasses.field(repr=False)
-    variables: Variables = dataclasses.field(repr=False)
-    trained_on: ImageSet = dataclasses.field(repr=False)
-    tuned_on: ImageSet = dataclasses.field(repr=False)  # they picked its epoch, or calibrated it
-    origin: dict[str, Any]  # config's name, seed, epoch, sets, and whether any was synthetic
+    preprocessing: Preprocessing
+    variables: _RestoredAtFirstUse = _RestoredAtFirstUse()
+    trained_on: ImageSet
+    tuned_on: ImageSet  # its validation images: they picked its epoch, or calibrated it
+    origin: dict[str, Any]  # config's name, seed, epoch, sites, and whether any was synthetic
     calibration: Calibration | None = None
+    crop_version: int = CROP_VERSION  # of the crops that it was trained on
+
+    def __repr__(self) -> str:
+        return f"SavedModel({self.architecture}, origin={self.origin})"
+
+    @property
+    def own_code(self) -> list[str]:
+        """The parts that a user wrote, each as `module:attribute`."""
+        return [name for name in _part_names(self.architecture) if ":" in name]
+
+    @functools.cached_property
+    def network_digest(self) -> str:
+        """A SHA-256 of the architecture, the views' sizes and the weights."""
+        variables = vars(self)["_variables"]
+        arrays = variables.arrays if isinstance(variables, _Stored) else flatten(variables)
+        digest = hashlib.sha256(f"{self.architecture}{self.preprocessing.views}".encode())
+        for name, array in sorted(arrays.items()):
+            digest.update(f"{name}{array.shape}{array.dtype}".encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
     tree = model.variables | {
-        "trained_on": model.trained_on._asdict(),
-        "tuned_on": model.tuned_on._asdict(),
+        "trained_on": model.trained_on,
+        "tuned_on": model.tuned_on,
+        "histogram": {"reference": model.preprocessing.reference},
     }
-    if model.preprocessing.reference is not None:
-        tree["histogram"] = {"reference": model.preprocessing.reference}
     if model.calibration is not None:
         tree["calibration"] = {k: np.array(v) for k, v in model.calibration._asdict().items()}
     arrays = safetensors.numpy.save(
-        {name: np.asarray(leaf, order="C") for name, leaf in _by_name(tree).items()}
+        {name: np.asarray(leaf, order="C") for name, leaf in flatten(tree).items()}
     )
-    description = {
-        "format": FORMAT,
-        "notice": NOTICE,
-        "architecture": dataclasses.asdict(model.architecture),
-        "views": model.preprocessing.views,
-        "origin": model.origin,
-    }
     with atomic_write(folder) as draft:
         draft.mkdir()
         (draft / _ARRAYS).write_bytes(arrays)
-        write_json(
-            draft / _DESCRIPTION, description | {"sha256": hashlib.sha256(arrays).hexdigest()}
-        )
+        checksum = {"sha256": hashlib.sha256(arrays).hexdigest()}
+        write_json(draft / _DESCRIPTION, {"format": FORMAT} | describe(model) | checksum)
 
 
-def read_model(path: Path | str, allow_import: bool = False) -> SavedModel:
-    """Reads a model's folder, or a run's. Imports a custom head or fusion only if allowed."""
+def describe(model: SavedModel) -> dict[str, Any]:
+    """What a reader must know of a model beside its arrays, as JSON."""
+    return {
+        "notice": NOTICE,
+        "architecture": dataclasses.asdict(model.architecture),
+        "views": model.preprocessing.views,
+        "crop_version": model.crop_version,
+        "origin": model.origin,
+    }
+
+
+def read_model(path: os.PathLike[str] | str, allow_import: bool = False) -> SavedModel:
+    """Reads a model's folder, or a run's. It may name a user's code only if that is allowed."""
     folder = Path(path).expanduser()
     if (folder / "model" / _DESCRIPTION).is_file():
         folder /= "model"
@@ -95,7 +150,7 @@ def read_model(path: Path | str, allow_import: bool = False) -> SavedModel:
         raise UserError(
             f"{folder} holds no model: it has no {_DESCRIPTION}. Name a finished run's folder."
         )
-    try:
+    with _explain_damage(folder):
         description = read_json(folder / _DESCRIPTION)
         if description["format"] > FORMAT:
             raise UserError(
@@ -105,62 +160,85 @@ def read_model(path: Path | str, allow_import: bool = False) -> SavedModel:
         arrays = (folder / _ARRAYS).read_bytes()
         if hashlib.sha256(arrays).hexdigest() != description["sha256"]:
             raise ValueError(f"{_ARRAYS} does not match its checksum")
-        return _assemble(description, safetensors.numpy.load(arrays), allow_import)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        model = _assemble(folder, description, safetensors.numpy.load(arrays))
+    for name in model.own_code:
+        module = name.partition(":")[0]
+        if not allow_import and module not in sys.modules:
+            raise UserError(
+                f"This model needs the code {name}, which is not part of drjax. If you trust it, "
+                f"set `allow_import`, or import {module} before loading the model."
+            )
+    return model
+
+
+@contextlib.contextmanager
+def _explain_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise UserError(
             f"The model {folder} is damaged ({type(error).__name__}: {error}). Copy it again."
         ) from error
 
 
 def _assemble(
-    description: Mapping[str, Any], arrays: Mapping[str, np.ndarray], allow_import: bool
+    folder: Path, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> SavedModel:
-    parts = description["architecture"]
-    flips = parts["flips"] if description["format"] > 1 else 1
-    architecture = Architecture(tuple(parts["backbones"]), parts["fusion"], parts["head"], flips)
-    if flips not in FLIP_COUNTS:
-        raise ValueError(f"it averages {flips} flips")
-    for name in (architecture.fusion, architecture.head):
-        module, custom, _ = name.partition(":")
-        if custom and not allow_import and module not in sys.modules:
-            raise UserError(
-                f"This model needs the code {name}, which is not part of drjax. If you trust it, "
-                f"pass --allow_import, or import {module} before loading the model."
-            )
+    parts = {name: _tuples(value) for name, value in dict(description["architecture"]).items()}
+    required = ["backbones", "fusion", "head", "flips", "pooling", "tasks"]
+    if absent := set(required[: {1: 3, 2: 4, 3: 4}[description["format"]]]) - set(parts):
+        raise ValueError(f"its architecture has no {min(absent)}")
+    architecture = Architecture(**parts)
+    if architecture.flips not in FLIP_COUNTS:
+        raise ValueError(f"it averages {architecture.flips} flips")
+    if not all(isinstance(name, str) for name in _part_names(architecture)):
+        raise ValueError(f"its architecture is {architecture}")
     views = tuple((name, int(size)) for name, size in description["views"])
     if len(views) != len(architecture.backbones) or any(name not in VIEWS for name, _ in views):
         raise ValueError(f"its views are {views}")
     if absent := {"name", "seed", "epoch", "sites", "synthetic"} - set(description["origin"]):
         raise ValueError(f"its origin has no {min(absent)}")
 
-    shapes = jax.eval_shape(lambda: init_grader(architecture, jax.random.key(0)))
-    for name, wanted in _by_name(shapes).items():
-        if arrays[name].shape != wanted.shape:
-            raise ValueError(f"{name} has shape {arrays[name].shape}, not {wanted.shape}")
-    variables = jax.tree.unflatten(
-        jax.tree.structure(shapes), [arrays[n] for n in _by_name(shapes)]
-    )
-    tree = traverse_util.unflatten_dict(dict(arrays), sep="/")
+    tree = unflatten(arrays)
+    calibration = {name: _tuples(x.tolist()) for name, x in tree.get("calibration", {}).items()}
+    weights = {k: x for k, x in arrays.items() if k.startswith(("params/", "batch_stats/"))}
     return SavedModel(
         architecture,
         Preprocessing(views, arrays.get("histogram/reference")),
-        variables,
+        _Stored(folder, weights),
         ImageSet(**tree["trained_on"]),
         ImageSet(**tree["tuned_on"]),
         description["origin"],
-        _calibration(**tree["calibration"]) if "calibration" in tree else None,
+        Calibration(**calibration) if calibration else None,
+        description["crop_version"] if description["format"] > 2 else _FIRST_CROP_VERSION,
     )
 
 
-def _calibration(**arrays: np.ndarray) -> Calibration:
-    values: dict[str, Any] = {
-        k: tuple(v.tolist()) if v.ndim else v.item() for k, v in arrays.items()
-    }
-    return Calibration(**values)
+def _restore(architecture: Architecture, stored: _Stored) -> dict[str, Any]:
+    """The weights in the pytree that the architecture makes. Each must have its place and shape."""
+    import jax
+
+    from drjax.model.grader import init_grader
+
+    shapes = jax.eval_shape(lambda: init_grader(architecture, jax.random.key(0)))
+    unused = dict(stored.arrays)
+
+    def restore(path: tuple, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        name = jax.tree_util.keystr(path, simple=True, separator="/")
+        if (array := unused.pop(name)).shape != wanted.shape:
+            raise ValueError(f"{name} has shape {array.shape}, not {wanted.shape}")
+        return array
+
+    with _explain_damage(stored.folder):
+        variables = jax.tree.map_with_path(restore, shapes)
+        if unused:
+            raise ValueError(f"its architecture has no place for {min(unused)}")
+    return variables
 
 
-def _by_name(tree: Any) -> dict[str, Any]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+def _part_names(architecture: Architecture) -> list[str]:
+    return [*architecture.backbones, architecture.fusion, architecture.head]
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

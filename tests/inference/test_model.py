@@ -105,24 +105,25 @@ def test_the_same_eye_keeps_its_risk_in_every_form(model, tmp_path, grade):
     assert rows.referable.tolist() == [grade >= 2] * 15
 
 
-def test_reading_stays_one_batch_ahead(model):
+def test_reading_stays_a_few_batches_ahead(model):
     read = []
 
-    class Counted(Photograph):
-        def read(self, min_side):
-            read.append(self.name)
-            return super().read(min_side)
+    class Counted:
+        def __array__(self, dtype=None, copy=None):
+            read.append(self)
+            return np.zeros(3)
 
-    batches = model.stream_predictions([Counted(str(n), np.zeros(3)) for n in range(1000)])
+    batches = model.stream_predictions([Photograph(str(n), Counted()) for n in range(1000)])
     assert next(batches).image.tolist() == ["0", "1", "2", "3"]
-    assert 4 <= len(read) <= 8
+    assert 4 <= len(set(read)) <= 12
 
 
-@pytest.mark.parametrize(
-    ("asked", "count", "size"), [(16, 1, 2), (16, 3, 4), (16, 5, 8), (16, 900, 16), (5, 900, 6)]
-)
-def test_the_batch_fits_the_photographs_and_both_devices(asked, count, size):
-    assert load_model(MODEL, batch_size=asked)._fitted_batch_size(count) == size
+def test_a_row_is_the_same_whatever_its_company_and_its_place(model):
+    images = [eye(grade % 5, grade) for grade in range(7)]
+    together = model.embed(images).features
+    np.testing.assert_array_equal(model.embed(images[::-1]).features[::-1], together)
+    np.testing.assert_array_equal(model.embed([0 * images[0], *images]).features[1:], together)
+    np.testing.assert_array_equal(model.embed(images[5]).features, together[5:6])
 
 
 def described(**changes):
@@ -137,7 +138,7 @@ def described(**changes):
         ("model.json", lambda old: old[:50], "is damaged"),
         ("model.json", described(views=[["graham", 48]]), "is damaged"),
         ("model.json", described(origin={}), "is damaged"),
-        ("model.json", described(format=3), "has format 3.*Upgrade"),
+        ("model.json", described(format=4), "has format 4.*Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused_by_name(tmp_path, file, change, message):
@@ -154,6 +155,6 @@ def test_a_models_own_code_runs_only_when_allowed(tmp_path, monkeypatch):
     code = "from drjax.model.heads import HEADS\nhead = HEADS['ordinal']"
     (tmp_path / "a_head_of_mine.py").write_text(code)
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(UserError, match="--allow_import"):
+    with pytest.raises(UserError, match="`allow_import`"):
         load_model(folder)
     assert load_model(folder, allow_import=True).saved.architecture.head == "a_head_of_mine:head"

@@ -1,0 +1,25 @@
+"""The ways to run a model's forward pass, and the choice between them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeVar
+
+from drjax.fundus.views import View
+from drjax.inference.outputs import Inferred
+
+ENGINES = ("auto", "onnx", "jax")
+BATCH_SIZE = 16
+
+Item = TypeVar("Item")
+Note = TypeVar("Note")
+# Reads one item, on any thread. It gives a note, such as a status, and no views if it is refused.
+Load = Callable[[Item], tuple[Note, Sequence[View]]]
+
+
+class Engine(Protocol):
+    name: str
+    identity: str  # all that can change its results by rounding
+
+    def infer(
+        self, load: Load[Item, Note], items: Sequence[Item]
+    ) -> Iterator[tuple[list[Note], Inferred]]:
+        """Batches of notes and uncalibrated outputs, in the order of the items."""
