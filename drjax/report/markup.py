@@ -1,13 +1,15 @@
 """The one printed table, in the terminal, Markdown, HTML and LaTeX. Any text stays text."""
 
+import math
 import re
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from drjax.report.text import WIDTH, printable, wrapped
+from drjax.stats.intervals import Interval
 
 _LONGEST_ENTRY = 60  # in the terminal
 _LATEX = {
@@ -22,17 +24,6 @@ _LATEX = {
 }
 
 
-class Ranged(Protocol):
-    """A metric with its interval. Each of the three is None where it is undefined."""
-
-    @property
-    def value(self) -> float | None: ...
-    @property
-    def low(self) -> float | None: ...
-    @property
-    def high(self) -> float | None: ...
-
-
 class Marked(NamedTuple):
     """Text that a page shows in a class of `style.css`, or as a link."""
 
@@ -41,7 +32,9 @@ class Marked(NamedTuple):
     href: str = ""
 
 
-Entry = str | int | float | Ranged | Marked | None  # an int is a count, and None is undefined
+Entry = (
+    str | int | float | Interval | Marked | None
+)  # an int is a count; None and NaN are undefined
 
 
 class PrintedTable(NamedTuple):
@@ -62,7 +55,7 @@ def plain(entry: Entry, minus: str = "-") -> str:
     """An entry as text: `1,024`, `0.882`, `0.882 (0.853 to 0.906)` or `undefined`."""
     if isinstance(entry, str | Marked):
         return entry if isinstance(entry, str) else entry.text
-    if entry is None:
+    if entry is None or (isinstance(entry, float) and math.isnan(entry)):
         return "undefined"
     if isinstance(entry, int):
         return f"{entry:,}"
@@ -152,12 +145,9 @@ def html_entry(entry: Entry) -> Markup:
     return Markup(f'{value} <span class="range">{bounds}</span>' if bounds else value)
 
 
-def _value_and_range(metric: Ranged, minus: str) -> tuple[str, str]:
-    value, low, high = (
-        plain(None if end is None else float(end), minus)
-        for end in (metric.value, metric.low, metric.high)
-    )
-    return value, "" if metric.value is None or metric.low is None else f"({low} to {high})"
+def _value_and_range(metric: Interval, minus: str) -> tuple[str, str]:
+    value, low, high = (plain(float(end), minus) for end in metric[:3])
+    return value, "" if math.isnan(metric.value + metric.low) else f"({low} to {high})"
 
 
 def _one_line(entry: Entry) -> str:

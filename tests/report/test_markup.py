@@ -1,6 +1,5 @@
-from types import SimpleNamespace
-
 from drjax.report.markup import Marked, PrintedTable, html, latex, markdown, terminal
+from drjax.stats.intervals import Interval
 
 
 def test_markdown_keeps_names_as_text():
@@ -25,8 +24,10 @@ def test_latex_keeps_names_as_text():
 
 
 def test_every_renderer_shows_each_kind_of_entry():
-    kappa = SimpleNamespace(value=0.25, low=-0.1, high=0.5)
-    table = PrintedTable(list("abcde"), [[Marked("x", "met"), 1024, -0.0001, None, kappa]])
+    kappa = Interval(value=0.25, low=-0.1, high=0.5)
+    table = PrintedTable(
+        list("abcde"), [[Marked("x", "met"), 1024, -0.0001, Interval(*[float("nan")] * 3), kappa]]
+    )
     assert (
         terminal([table]).splitlines()[1] == "x  1,024  0.000  undefined  0.250 (-0.100 to 0.500)"
     )
