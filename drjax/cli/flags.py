@@ -13,11 +13,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from drjax.errors import UserError
+
 if TYPE_CHECKING:
     from drjax.data.examples import LabelledSet
     from drjax.inference.model import Model
     from drjax.runs.data import Sources
     from drjax.scoring.score import ScoreOptions
+
+DATA_DIR = Path("data")
 
 
 def with_flags(message: str, flags: argparse.Namespace) -> str:
@@ -34,7 +38,18 @@ def user_path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on a file named ~x)
 
 
-LABEL_ROLES = ("image", "label", "patient", "split", "gradable", "referable_label", "eye", "visit")
+LABEL_ROLES = (
+    "image",
+    "label",
+    "patient",
+    "split",
+    "gradable",
+    "referable_label",
+    "eye",
+    "visit",
+    "site",
+    "oedema",
+)
 
 
 def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> None:
@@ -43,6 +58,13 @@ def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> N
     )
     for role in roles:
         group.add_argument(f"--{role}_column", metavar="HEADER")
+    if "label" in roles:
+        group.add_argument(
+            "--fallback_label_column",
+            metavar="HEADER",
+            help="gives the label where that is blank, as `grade` does beside a column of "
+            "corrections; if empty, those rows are left out",
+        )
 
 
 def named_columns(flags: argparse.Namespace) -> dict[str, str]:
@@ -63,16 +85,25 @@ def add_set_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--images", type=user_path, help="the photographs' folder; default: the table's"
     )
-    parser.add_argument("--data_dir", type=user_path, default="data", help="holds the known sets")
+    parser.add_argument("--data_dir", type=user_path, default=DATA_DIR, help="holds the known sets")
     add_column_flags(parser, LABEL_ROLES)
 
 
-def set_of(flags: argparse.Namespace) -> LabelledSet:
+def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
+    """The set that the flags name, with the labels of a model's further `tasks`."""
+    from drjax.data.sets.known import KNOWN_SETS
     from drjax.data.sets.opening import open_set
 
-    # A folder named like a known set is that folder.
-    source = flags.data.absolute() if flags.data.exists() else flags.data
-    return open_set(str(source), flags.data_dir, flags.images, named_columns(flags))
+    # A folder named like a known set is that folder, unless --data_dir says where the set is.
+    by_name = flags.data_dir != DATA_DIR or not flags.data.exists()
+    source = flags.data if by_name else flags.data.absolute()
+    if flags.data_dir != DATA_DIR and str(source) not in KNOWN_SETS:
+        raise UserError(
+            f"--data_dir holds the known sets, and {flags.data} is taken as a path. Leave out "
+            f"--data_dir, or name one of {', '.join(KNOWN_SETS)}."
+        )
+    columns = named_columns(flags)
+    return open_set(str(source), flags.data_dir, flags.images, columns, dict.fromkeys(tasks, ""))
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -103,7 +134,10 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     from drjax.config import base_config, flatten
 
     parser.add_argument(
-        "--data_dir", type=user_path, default="data", help="holds aptos2019/, messidor2/ and so on"
+        "--data_dir",
+        type=user_path,
+        default=DATA_DIR,
+        help="holds aptos2019/, messidor2/ and so on",
     )
     parser.add_argument(
         "--data",
@@ -151,7 +185,7 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
         type=_headers,
         action="extend",
         metavar="COLUMN,...",
-        help="also give the figures for each value of these columns, such as camera,sex",
+        help="also give the metrics for each value of these columns, such as camera,sex",
     )
     group.add_argument(
         "--prevalence",
@@ -174,6 +208,11 @@ def questions_of(flags: argparse.Namespace) -> ScoreOptions:
     from drjax.scoring.score import ScoreOptions
     from drjax.scoring.second_grader import read_grader
 
+    if flags.against is None and flags.against_grade_column is not None:
+        raise UserError(
+            "--against_grade_column names a column of the second grader's table. "
+            "Give that table with --against=TABLE."
+        )
     against = read_grader(flags.against, named_columns(flags)) if flags.against else None
     return ScoreOptions(flags.unit, tuple(dict.fromkeys(flags.by or ())), flags.prevalence, against)
 

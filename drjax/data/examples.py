@@ -2,18 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from drjax.grades import REFERABLE_GRADE
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
 NO_GRADE = -1  # the grade of a refused image, and the label of one that has none of the five
+OEDEMA = "oedema"  # the one further task that drjax knows by name
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One photograph, and all that its set says of it.
+
+    `dataset`, `image` and `path` change when folders are moved or renamed. The rest does not.
+    """
+
     dataset: str
     image: str  # the file's path below the set's image folder, unique within the set
     path: Path
@@ -25,6 +31,14 @@ class Example:
     referable_label: bool | None = None  # the reference where there is no grade
     ungradable: bool = False  # to the human grader
     other: tuple[tuple[str, str], ...] = ()  # the row's remaining cells, with their headers
+    site: str = ""  # empty where the set names none
+    task_labels: Mapping[str, int] = field(default_factory=dict, hash=False)  # only those it has
+    place: str = field(default="", compare=False)  # the table and the row, for messages
+
+    @property
+    def site_name(self) -> str:
+        """The site, or else the set's name."""
+        return self.site or self.dataset
 
     @property
     def diseased(self) -> bool | None:
@@ -45,6 +59,7 @@ class LabelledSet:
     unreferenced: tuple[Example, ...] = ()  # the rows marked ungradable, or left empty
     unlabelled: tuple[str, ...] = ()  # left out: photographs without a row
     repeated: tuple[str, ...] = ()  # in several rows that agree; counted once
+    patient_source: str = ""  # such as "the column 'PID'" or "the file names"; empty if unknown
 
     @property
     def ungraded(self) -> tuple[str, ...]:

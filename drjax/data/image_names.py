@@ -1,37 +1,69 @@
-"""Finds, in a list of images' names, the one that another table means."""
+"""Finds, among images' names, the one that a table's ID means."""
 
-import collections
+import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from drjax.data.tables.headers import folded
+from drjax.data.tables.cells import folded, unpadded
 
-_DECORATION = re.compile(r"^0+(?=\d)|\.(jpe?g|png|tiff?|bmp|dcm|dicom)$|(?<=\d)[.,]0+$")
+_EXTENSION = re.compile(
+    r"\.(jpe?g?|jfif|jp2|j2k|jxl|png|tiff?|bmp|dcm|dicom|ppm|webp|gif|hei[cf]|avif)$"
+)
 
 
 class ImageNames:
-    """Forgives what `ImageFolder` does, for names that need not be files."""
+    """Names with their folders, by the ways in which people write them. They need not be files.
+
+    The closest spelling wins: the exact one, then any letter case, then any extension, and then
+    any leading zeros. So beside `7.jpg` and `007.jpg`, the ID `007` finds the second.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._exact: dict[str, list[int]] = collections.defaultdict(list)
-        self._whole: dict[tuple[str, ...], list[int]] = collections.defaultdict(list)
-        self._tails: dict[tuple[str, ...], list[int]] = collections.defaultdict(list)
+        self._names = names
+        self._exact: dict[str, list[int]] = {}
         for index, name in enumerate(names):
-            self._exact[name].append(index)
-            self._whole[parts := _parts(name)].append(index)
-            for skipped in range(1, len(parts)):
-                self._tails[parts[skipped:]].append(index)
+            self._exact.setdefault(name, []).append(index)
+        self._tails = functools.cache(self._index_tails)
 
     def find(self, name: str) -> list[int]:
-        """The closest fits. Either side may have more folders, but those of both must agree."""
-        if name in self._exact:
-            return self._exact[name]
-        parts = _parts(name)
-        shorter = (self._whole.get(parts[skipped:]) for skipped in range(1, len(parts)))
-        fits = (self._whole.get(parts), self._tails.get(parts), *shorter)
-        return next(filter(None, fits), [])
+        """The indices of the closest fits: none, one, or several if `name` is ambiguous.
+
+        Either side may have more leading folders than the other, but those that both have must
+        agree, so that `test/1.jpg` never finds `train/1.jpg`.
+        """
+        if exact := self._exact.get(name) or self._exact.get(_slashed(name)):
+            return exact
+        *folders, file = _parts(name)
+        for spelling in (str, _stem, _unpadded_stem):
+            for skipped in range(len(folders) + 1):
+                fits = self._tails(spelling).get("/".join([*folders[skipped:], spelling(file)]), [])
+                depth = len(folders) - skipped + 1
+                whole = [index for index in fits if len(_parts(self._names[index])) == depth]
+                if found := whole if skipped else fits:
+                    return found
+        return []
+
+    def _index_tails(self, spelling: Callable[[str], str]) -> dict[str, list[int]]:
+        """The indices by each tail of their path, with the file's name as `spelling` gives it."""
+        tails: dict[str, list[int]] = {}
+        for index, name in enumerate(self._names):
+            *folders, file = _parts(name)
+            for skipped in range(len(folders) + 1):
+                tails.setdefault("/".join([*folders[skipped:], spelling(file)]), []).append(index)
+        return tails
 
 
-def _parts(name: str) -> tuple[str, ...]:
-    *folders, file = folded(name).replace("\\", "/").removeprefix("./").split("/")
-    return (*folders, _DECORATION.sub("", file))
+def _slashed(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _parts(name: str) -> list[str]:
+    return folded(_slashed(name)).split("/")
+
+
+def _stem(file: str) -> str:
+    return _EXTENSION.sub("", file)
+
+
+def _unpadded_stem(file: str) -> str:
+    return unpadded(_stem(file))

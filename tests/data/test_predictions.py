@@ -14,7 +14,7 @@ from drjax.errors import UserError
 
 SAMPLE = Predictions(
     image=np.array(["=1+1.jpg", "b.jpg", "c.jpg"]),
-    status=np.array(["ok", "too dark", "ok"]),
+    status=np.array(["ok", "too_dark", "ok"]),
     grade=np.array([2, 0, 0]),
     referable=np.array([True, False, False]),
     p_referable=np.float32([0.7, 0.1, 0.25]),
@@ -25,7 +25,7 @@ SAMPLE = Predictions(
 WRITTEN = """\
 image,status,grade,referable,p_referable,p_grade0,p_grade1,p_grade2,p_grade3,p_grade4,label,patient
 '=1+1.jpg,ok,2,1,0.7,0.1,0.2,0.7,0.0,0.0,3,01
-b.jpg,too dark,,,,,,,,,4,01
+b.jpg,too_dark,,,,,,,,,4,01
 c.jpg,ok,0,0,0.25,0.5,0.25,0.25,0.0,0.0,,
 """
 

@@ -33,6 +33,9 @@ DEEPDRID_HEADER = (
     "patient_id,image_id,image_path,Overall quality,left_eye_DR_Level,right_eye_DR_Level,"
     "patient_DR_Level,Clarity,Field definition,Artifact\n"
 )
+ODIR_HEADER = (
+    "ID,Patient Age,Left-Fundus,Right-Fundus,Left-Diagnostic Keywords,Right-Diagnostic Keywords\n"
+)
 # For each set: its photographs, its label files, the examples, and the ungradable images.
 LAYOUTS = {
     "aptos2019": (
@@ -114,6 +117,20 @@ LAYOUTS = {
         ],
         (),
     ),
+    "odir": (
+        [
+            f"ODIR-5K/ODIR-5K/Training Images/{n}_{eye}.jpg"
+            for n in "01"
+            for eye in ("left", "right")
+        ],
+        {
+            "ODIR-5K/ODIR-5K/data.xlsx": ODIR_HEADER  # a table's content says what kind it is
+            + "0,69,0_left.jpg,0_right.jpg,cataract,low image quality\n"
+            + "1,57,1_left.jpg,1_right.jpg,mild nonproliferative retinopathy,normal fundus\n"
+        },
+        [("0_left.jpg", 0, "0", ""), ("1_left.jpg", 1, "1", ""), ("1_right.jpg", 0, "1", "")],
+        ("0_right.jpg",),
+    ),
 }
 
 
@@ -178,10 +195,10 @@ def test_flags_name_the_columns_and_the_folder(tmp_path):
         ("image,label\na.jpg,0\na.png,0\n", "row 3: the ID 'a.png' fits a.jpg, and so does"),
         ("image,label,patient\na,0,x\na,0,y\n", "two patients"),
         ("image,label,split\na,0,train\na,0,test\n", "two splits"),
-        ("image,label,split\na,0,fold1\n", r"row 2, column 'split': 'fold1' is no split"),
+        ("image,label,split\na,0,fold1\n", r"row 2, column 'split': 'fold1' is not a split"),
         ("image,label\na,0\n,1\n", "row 3.*grade of no image"),
         ("image,label\na,\n", "has a grade"),
-        ("image,label\nq,0\nr,1\n", "--images"),
+        ("image,label\nq,0\nr,1\n", "`images="),
     ],
 )
 def test_an_ambiguous_or_useless_table_is_refused(tmp_path, text, message):
@@ -266,7 +283,7 @@ def test_a_split_column_is_known_by_its_cells(tmp_path, header):
     found = open_table(tmp_path, text, *images).examples
     assert [example.split for example in found] == ["train", "validation", "test", ""]
     assert not any(e.split for e in open_table(tmp_path, text, columns={"split": ""}).examples)
-    with pytest.raises(UserError, match="'tset' is no split"):
+    with pytest.raises(UserError, match="'tset' is not a split"):
         open_table(tmp_path, text.replace("2,test", "2,tset"))
     with pytest.raises(UserError, match="could each be the split"):
         open_table(tmp_path, text.replace("hazy", "train"))
@@ -297,7 +314,7 @@ def test_yes_or_no_stands_in_only_where_there_is_no_grade(tmp_path):
         (-1, False),
     ]
     assert [e.ungradable for e in labelled.unreferenced] == [True, False]
-    (example,) = open_table(tmp_path, "image,label,referral\na,1,urgent\n").examples
+    (example,) = open_table(tmp_path, "image,label,referral\na,0,urgent\n").examples
     assert (example.diseased, example.other) == (False, (("referral", "urgent"),))
 
 

@@ -47,7 +47,7 @@ def test_a_set_is_balanced_paired_and_fixed_by_its_seed(tmp_path):
     for name, seed in (("a", 0), ("again", 0), ("other", 1)):
         write_synthetic_set(tmp_path / name, 20, 64, seed, 0)
     rows = list(csv.DictReader((tmp_path / "a/labels.csv").read_text().splitlines()))
-    assert list(rows[0]) == ["image", "label", "patient"]
+    assert list(rows[0]) == ["image", "label", "patient", "oedema"]
     assert collections.Counter(row["label"] for row in rows) == dict.fromkeys("01234", 4)
     assert set(collections.Counter(row["patient"] for row in rows).values()) == {2}
     assert quality_status(load_crop(tmp_path / "a/images" / rows[0]["image"], 64)) == "ok"

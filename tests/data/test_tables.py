@@ -139,9 +139,9 @@ def test_a_grade_off_the_scale_is_refused_with_its_row(read, cell):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("image,label,level\na,1,2\n", "'label' and 'level' could each.*--label_column"),
+        ("image,label,level\na,1,2\n", "'label' and 'level' could each.*`label_column"),
         ("image,label,label\na,1,2\n", "'label' and 'label' could each"),
-        ("image,score\na,1\n", "no label column among 'image', 'score'.*--label_column"),
+        ("image,score\na,1\n", "no label column among 'image', 'score'.*`label_column"),
         ("a.jpg,1\nb.jpg,2\n", "no image column"),
         ("image,label\na,1\nb,2,0\n", "row 3: 3 cells stand under 2 headers"),
         ('image,label\n"a,1\nb,2\n', "row 2.*quotation mark"),

@@ -1,208 +1,53 @@
 """The predictions table: one row for every image, graded or not."""
 
-import contextlib
-import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Bool, Float, Shaped
 
-from drjax.data.examples import NO_GRADE, Example
-from drjax.data.tables import TEXT, Table, read_table, table_writer
-from drjax.data.tables.headers import answers_to, patient_key, plain
-from drjax.data.tables.references import REFERENCE_ROLES, read_references
-from drjax.fundus.quality import OK
-from drjax.grades import NUM_GRADES, REFERABLE_GRADE
-
-GRADE_PROBABILITIES = tuple(f"p_grade{grade}" for grade in range(NUM_GRADES))
-IDENTITY = ("patient", "eye", "visit")
-UNKNOWN = -1  # in `referable_label`
-CLASH_PREFIX = "given_"  # for a user's column that could be taken for one of the table's own
-_NO = ("0", "0.0", "no", "n", "false")
-_ROLES = (
-    *("image", "status", "grade", "referable", "p_referable", *GRADE_PROBABILITIES),
-    *(*REFERENCE_ROLES, "gradable", *IDENTITY),
+from drjax.data.examples import NO_GRADE, OEDEMA
+from drjax.data.predictions.columns import (
+    GRADE_PROBABILITIES,
+    ROLES,
+    UNKNOWN,
+    Predictions,
+    TaskColumns,
+    of_examples,
+    table_name,
+    whole_numbers,
+    with_examples,
 )
+from drjax.data.predictions.writing import CLASH_PREFIX, predictions_writer, write_predictions
+from drjax.data.tables import TEXT, Table, identity, read_table
+from drjax.data.tables.cells import UNGRADABLE, plain
+from drjax.data.tables.headers import choice, find_header, patient_key
+from drjax.data.tables.identity import IDENTITY, known_ids
+from drjax.data.tables.lookalikes import refuse_corrections_alone, refuse_yes_no_as_grades
+from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
+from drjax.data.tables.table import read_together
+from drjax.errors import UserError
+from drjax.grades import NUM_GRADES
+from drjax.status import Status
 
-
-@dataclasses.dataclass(frozen=True)
-class Predictions:
-    """Equally long columns. Where `status` is not `ok`, the model's columns mean nothing."""
-
-    image: Shaped[np.ndarray, " n"]
-    status: Shaped[np.ndarray, " n"]
-    grade: Int[np.ndarray, " n"]  # NO_GRADE throughout for a grader who says only yes or no
-    referable: Bool[np.ndarray, " n"] | None = None
-    p_referable: Float[np.ndarray, " n"] | None = None
-    p_grade: Float[np.ndarray, "n 5"] | None = None
-    label: Int[np.ndarray, " n"] | None = None  # NO_GRADE where unknown
-    patient: Shaped[np.ndarray, " n"] | None = None  # "" where unknown
-    referable_label: Int[np.ndarray, " n"] | None = None  # 1, 0 or UNKNOWN; counts without a label
-    ungradable: Bool[np.ndarray, " n"] | None = None  # to the human grader, so without a reference
-    eye: Shaped[np.ndarray, " n"] | None = None
-    visit: Shaped[np.ndarray, " n"] | None = None
-    other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None  # the user's columns, by header
-    notice: Shaped[np.ndarray, " n"] | None = None  # in each row, since rows get copied alone
-
-    def __post_init__(self) -> None:
-        columns = {**(self.other or {}), **self._columns()}
-        lengths = {name: len(column) for name, column in columns.items()}
-        if len(set(lengths.values())) != 1:
-            raise ValueError(f"the columns of predictions differ in length: {lengths}")
-
-    def __len__(self) -> int:
-        return len(self.image)
-
-    @property
-    def graded(self) -> Bool[np.ndarray, " n"]:
-        return np.asarray(self.status, TEXT) == OK
-
-    @property
-    def referred(self) -> Bool[np.ndarray, " n"]:
-        """The referral decision. A refused image is referred, since someone must look at it."""
-        decided = self.grade >= REFERABLE_GRADE if self.referable is None else self.referable
-        return decided.astype(bool) | ~self.graded
-
-    @property
-    def labels(self) -> Int[np.ndarray, " n"]:
-        return np.full(len(self), NO_GRADE) if self.label is None else self.label
-
-    @property
-    def reference(self) -> Int[np.ndarray, " n"]:
-        """1 for referable disease, 0 for none, or UNKNOWN. A label outranks a yes or no."""
-        answers = UNKNOWN if self.referable_label is None else self.referable_label
-        return np.where(self.labels == NO_GRADE, answers, self.labels >= REFERABLE_GRADE)
-
-    @property
-    def referenced(self) -> Bool[np.ndarray, " n"]:
-        return self.reference != UNKNOWN
-
-    @property
-    def diseased(self) -> Bool[np.ndarray, " n"]:
-        return self.reference == 1
-
-    @property
-    def marked_ungradable(self) -> Bool[np.ndarray, " n"]:
-        return np.zeros(len(self), bool) if self.ungradable is None else self.ungradable
-
-    @property
-    def on_five_grades(self) -> bool:
-        """Whether every reference and every prediction is a grade, as kappa needs."""
-        yes_or_no = self.referenced & (self.labels == NO_GRADE)
-        yes_or_no |= self.graded & (self.grade == NO_GRADE)
-        return self.label is not None and not yes_or_no.any()
-
-    def text(self, role: str) -> list[str]:
-        """A column of `IDENTITY`, blank if there is none."""
-        column = getattr(self, role)
-        return [""] * len(self) if column is None else list(map(str, column.tolist()))
-
-    def select(self, rows: Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]) -> "Predictions":
-        """The rows that a mask or an array of indices picks."""
-        columns = {name: column[rows] for name, column in self._columns().items()}
-        other = self.other and {header: column[rows] for header, column in self.other.items()}
-        return Predictions(**columns, other=other)
-
-    def row(self, index: int) -> dict[str, Any]:
-        return {name: column[index] for name, column in self._columns().items()}
-
-    def _columns(self) -> dict[str, np.ndarray]:
-        return {
-            k: column for k, column in vars(self).items() if column is not None and k != "other"
-        }
-
-
-def table_name(name: str) -> str:
-    """A file's name may hold bytes that are not text."""
-    return name.encode(errors="backslashreplace").decode()
-
-
-def of_examples(examples: Sequence[Example]) -> Predictions:
-    """The label table's rows, as yet without a grade."""
-    names = np.array([table_name(example.image) for example in examples], TEXT)
-    rows = Predictions(names, np.full(len(names), "", TEXT), np.full(len(names), NO_GRADE))
-    return with_examples(rows, examples)
-
-
-def with_examples(predictions: Predictions, examples: Sequence[Example]) -> Predictions:
-    """Adds all that the label table says of each row. A column that it never fills stays out."""
-
-    def text(cells: list[str]) -> Any:
-        return np.array(cells, TEXT) if any(cells) else None
-
-    labels = np.array([example.label for example in examples], np.int32)
-    ungradable = np.array([example.ungradable for example in examples])
-    answered = any(example.referable_label is not None for example in examples)
-    cells = [dict(example.other) for example in examples]
-    headers = dict.fromkeys(header for row in cells for header in row)
-    return dataclasses.replace(
-        predictions,
-        label=labels if (labels != NO_GRADE).any() else None,
-        referable_label=_answers([example.diseased for example in examples]) if answered else None,
-        ungradable=ungradable if ungradable.any() else None,
-        **{role: text([getattr(example, role) for example in examples]) for role in IDENTITY},
-        other={h: np.array([row.get(h, "") for row in cells], TEXT) for h in headers},
-    )
-
-
-def write_predictions(path: Path, predictions: Predictions) -> None:
-    with predictions_writer(path) as write:
-        write(predictions)
-
-
-@contextlib.contextmanager
-def predictions_writer(path: Path) -> Iterator[Callable[[Predictions], None]]:
-    """Yields a function that appends a batch. The file appears when the block ends well.
-
-    The first batch sets the columns.
-    """
-    with contextlib.ExitStack() as stack:
-        headers: list[str] = []
-        write_row: Callable[[Any], None]
-
-        def write(batch: Predictions) -> None:
-            nonlocal write_row
-            columns = _table_columns(batch)
-            if not headers:
-                headers.extend(columns)
-                write_row = stack.enter_context(table_writer(path, headers))
-            if list(columns) != headers:
-                raise ValueError(f"a batch has the columns {list(columns)}, after {headers}")
-            for row in zip(*columns.values(), strict=True):
-                write_row(row)
-
-        yield write
-        if not headers:
-            write(Predictions(np.empty(0, TEXT), np.empty(0, TEXT), np.empty(0, int)))
-
-
-def _table_columns(batch: Predictions) -> dict[str, Any]:
-    def shown(column: np.ndarray, known: np.ndarray) -> Iterator[Any]:
-        return (value if keep else None for value, keep in zip(column, known, strict=True))
-
-    outputs: dict[str, np.ndarray] = {"referable": batch.referred}
-    if batch.p_referable is not None:
-        outputs["p_referable"] = batch.p_referable
-    if batch.p_grade is not None:
-        outputs.update(zip(GRADE_PROBABILITIES, batch.p_grade.T, strict=True))
-    columns: dict[str, Any] = {"image": batch.image, "status": batch.status}
-    columns["grade"] = shown(batch.grade, batch.graded & (batch.grade != NO_GRADE))
-    columns.update({name: shown(column, batch.graded) for name, column in outputs.items()})
-    if batch.label is not None:
-        columns["label"] = shown(batch.label, batch.label != NO_GRADE)
-    if batch.referable_label is not None:
-        columns["referable_label"] = shown(batch.reference, batch.referenced)
-    if batch.ungradable is not None:
-        columns["gradable"] = shown(~batch.ungradable, batch.ungradable | batch.referenced)
-    columns |= {role: getattr(batch, role) for role in IDENTITY if getattr(batch, role) is not None}
-    last = {} if batch.notice is None else {"notice": batch.notice}
-    for header, cells in (batch.other or {}).items():
-        while header in columns | last or any(answers_to(role, header) for role in _ROLES):
-            header = CLASH_PREFIX + header
-        columns[header] = cells
-    return columns | last
+__all__ = [
+    "CLASH_PREFIX",
+    "GRADE_PROBABILITIES",
+    "IDENTITY",
+    "NO_GRADE",
+    "UNKNOWN",
+    "Predictions",
+    "TaskColumns",
+    "of_examples",
+    "predictions_writer",
+    "read_predictions",
+    "table_name",
+    "with_examples",
+    "write_predictions",
+]
+_NO = ("0", "0.0", "no", "n", "false")
+_STATUSES = {plain(status): str(status) for status in Status}
 
 
 def read_predictions(
@@ -212,26 +57,59 @@ def read_predictions(
     need_labels: bool = False,
     named_for_another: bool = False,
 ) -> Predictions:
-    """Reads anyone's predictions.
+    """Reads anyone's predictions: a model's or a person's, in CSV or xlsx.
 
-    Only `grade` or `referable` must be there, and `label` or `referable_label` if `need_labels`.
+    Args:
+        path: The table. It needs a column `grade`, or `referable` for yes and no.
+        columns: Unusual headers, by role, as in `{"label": "Consensus"}`.
+        need_labels: The table must also have `label` or `referable_label`.
+        named_for_another: `columns` were named for another table, so this one may lack them.
+
+    Returns:
+        The table's columns. Those that it lacks are None.
+
+    Raises:
+        UserError: If a cell is bad, or a column could be read in two ways. It names the rows.
+
+    Example:
+        >>> predictions = read_predictions("grades.csv")
+        >>> predictions.image[predictions.referred]
     """
     required = ["label", "grade"] if need_labels else ["grade"]
-    optional = [role for role in _ROLES if role not in required]
+    optional = [role for role in ROLES if role not in required]
     table = read_table(path, required, optional, columns, named_for_another=named_for_another)
+    if not named_for_another:
+        table.refuse_blank_choices(apart_from=REFERENCE_ROLES)
+    fallback = "" if named_for_another else (columns or {}).get(FALLBACK)
 
-    grade = _grades(table.grades("grade") if "grade" in table else [None] * len(table))
-    answered = grade != NO_GRADE
-    if "referable" in table and not answered.any():
-        answered = _answers(table.referrals("referable")) != UNKNOWN
-    status = np.array(table.known_text("status"), TEXT)
-    claimed = np.array([not cell or plain(cell) == OK for cell in status])
-    status[claimed] = np.where(answered[claimed], OK, "no grade")
-    graded = status == OK
+    grades, referrals, references, (whose, patient_source) = read_together(
+        lambda: table.grades("grade"),
+        lambda: table.referrals("referable"),
+        lambda: read_references(table, fallback or ""),
+        lambda: identity.read_identity(table),
+    )
+    grade = whole_numbers(grades)
+    status = _statuses(table, (grade if grade.max() >= 0 else whole_numbers(referrals)) >= 0)
+    graded = status == Status.OK
     referable = _model_output(table, "referable", table.referrals, graded)
     p_grade = [_model_output(table, role, table.numbers, graded) for role in GRADE_PROBABILITIES]
     found = [column for column in p_grade if column is not None]
 
+    if not found and not _refers_apart_from(grades, referrals):
+        refuse_yes_no_as_grades(table, "grade", grades)
+    if need_labels:
+        refuse_yes_no_as_grades(table, "label", references.grades)
+    if need_labels and fallback is None:
+        if "label" in table and "grade" in table:
+            refuse_corrections_alone(
+                table, "label", references.grades, grades, table.header("grade")
+            )
+        elif "label" not in table and "referable" in table:
+            refuse_corrections_alone(
+                table, "referable_label", references.answers, referrals, table.header("referable")
+            )
+
+    tasks, table = _tasks(table, graded)
     predictions = Predictions(
         image=np.array(table.text("image") if "image" in table else [""] * len(table), TEXT),
         status=status,
@@ -239,29 +117,53 @@ def read_predictions(
         referable=None if referable is None else referable == 1,
         p_referable=_model_output(table, "p_referable", table.numbers, graded),
         p_grade=np.stack(found, axis=1) if len(found) == NUM_GRADES else None,
-        **_references(table),
-        **read_identity(table),
+        **_reference_columns(table, references),
+        **{role: np.array(cells, TEXT) for role, cells in whose.items()},
+        site=np.array(known_ids(table, "site"), TEXT) if "site" in table else None,
         other=table.others(),
+        tasks=tasks,
+        patient_source=patient_source,
     )
     _refuse_repeats(table, predictions)
     return predictions
 
 
 def read_identity(table: Table) -> dict[str, Any]:
-    """The columns of `IDENTITY` that the table has."""
-    return {
-        role: np.array(table.eyes() if role == "eye" else table.known_text(role), TEXT)
-        for role in IDENTITY
-        if role in table
-    }
+    return {role: np.array(cells, TEXT) for role, cells in identity.read_identity(table)[0].items()}
 
 
-def _references(table: Table) -> dict[str, Any]:
-    grades, answers, marked = read_references(table)
-    labels, referable = _grades(grades), _answers(answers)
+def _refers_apart_from(grades: list[int | None], referrals: list[bool | None]) -> bool:
+    """Whether the table has its own column of referrals, which the grades do not just repeat."""
+    pairs = zip(grades, referrals, strict=True)
+    return any(referral is not None and referral != grade for grade, referral in pairs)
+
+
+def _statuses(table: Table, answered: Bool[np.ndarray, " n"]) -> Shaped[np.ndarray, " n"]:
+    """`ok`, or why a row has no grade. A status outranks a grade."""
+    cells = table.known_text("status")
+    words = list(map(plain, cells))
+    if "status" in table and not table.was_named("status"):
+        known = {"", *_STATUSES, *UNGRADABLE}
+        table.refuse(
+            answered & np.array([word not in known for word in words]),
+            "status",
+            "stands beside a grade, and is no status that drjax knows. If this column is about "
+            f"something else, turn it off with {choice('status', '')}. If every word but 'ok' "
+            f"marks a refused image, say so with {choice('status', table.header('status'))}.",
+        )
+    status = np.array(
+        [_STATUSES.get(w, w and cell) for w, cell in zip(words, cells, strict=True)], TEXT
+    )
+    claimed = (status == "") | (status == Status.OK)
+    status[claimed] = np.where(answered[claimed], Status.OK, Status.NO_GRADE)
+    return status
+
+
+def _reference_columns(table: Table, references: References) -> dict[str, Any]:
+    labels, referable = whole_numbers(references.grades), whole_numbers(references.answers)
     # Here `gradable` may be the model's own word, so it takes no row's label away.
     denied = np.array([cell.casefold() in _NO for cell in table.known_text("gradable")])
-    ungradable = np.array(marked) | (denied & (labels == NO_GRADE) & (referable == UNKNOWN))
+    ungradable = references.ungradable | (denied & (labels == NO_GRADE) & (referable == UNKNOWN))
     return {
         "label": labels if "label" in table else None,
         "referable_label": referable if "referable_label" in table else None,
@@ -269,12 +171,32 @@ def _references(table: Table) -> dict[str, Any]:
     }
 
 
-def _grades(grades: Sequence[int | None]) -> Int[np.ndarray, " n"]:
-    return np.array([NO_GRADE if grade is None else grade for grade in grades])
-
-
-def _answers(answers: Sequence[bool | None]) -> Int[np.ndarray, " n"]:
-    return np.array([UNKNOWN if answer is None else answer for answer in answers], np.int8)
+def _tasks(table: Table, graded: Bool[np.ndarray, " n"]) -> tuple[dict[str, TaskColumns], Table]:
+    """Each column `T` that has `p_T` or `T_label` beside it, and the table with their roles."""
+    tasks = {}
+    for task in table.others():
+        if task not in (others := list(table.others())):
+            continue
+        roles = answer, probability, label = [f"task {name}" for name in TaskColumns.headers(task)]
+        headers = [find_header(name, others) for name in TaskColumns.headers(task)]
+        if not any(headers[1:]):
+            continue
+        wider = table
+        for role, header in zip(roles, headers, strict=True):
+            wider = wider.with_role(role, header) if header else wider
+        try:
+            answers, labels = (whole_numbers(wider.task_labels(role)) for role in (answer, label))
+            tasks[OEDEMA if plain(task) == OEDEMA else task] = TaskColumns(
+                np.where(graded, answers, UNKNOWN),
+                _model_output(wider, probability, wider.numbers, graded & (answers != UNKNOWN)),
+                labels if label in wider else None,
+            )
+        except UserError:
+            if all(headers) or plain(task) == OEDEMA:
+                raise
+            continue  # such as `camera` beside `camera_label`
+        table = wider
+    return tasks, table
 
 
 def _model_output(
@@ -286,13 +208,11 @@ def _model_output(
     values = np.where(graded, np.array(read(role), float), np.nan)
     if graded.any() and np.isnan(values).all():
         return None
-    wrong = graded & ~((values >= 0) & (values <= 1 + 1e-6))  # a float32 sum can pass 1
-    if wrong.any():
-        raise table.error(
-            int(wrong.argmax()),
-            role,
-            "is not from 0 to 1, though the row has a grade. Mend the cell, or drop the column.",
-        )
+    table.refuse(
+        graded & ~((values >= 0) & (values <= 1 + 1e-6)),  # a float32 sum can pass 1
+        role,
+        "is not from 0 to 1, though the row has a grade. Mend the cell, or drop the column.",
+    )
     return values
 
 
@@ -307,5 +227,5 @@ def _refuse_repeats(table: Table, predictions: Predictions) -> None:
                 index,
                 "image",
                 f"is also in row {table.rows[first]}. Keep one row for each image. If the column "
-                "does not name images, turn it off with --image_column=",
+                f"does not name images, turn it off with {choice('image', '')}.",
             )

@@ -1,16 +1,24 @@
 """The public sets, each as its publisher's archive unpacks."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from drjax.data.examples import TEST, TRAIN, VALIDATION
-from drjax.data.sets.label_rows import LabelRow, read_label_rows
+from drjax.data.examples import NO_GRADE, TEST, TRAIN, VALIDATION, Example
+from drjax.data.sets import odir
+from drjax.data.sets.joining import table_row
+from drjax.data.sets.label_table import other_cells, read_label_table
+from drjax.data.sets.task_labels import read_task_labels
 from drjax.data.tables import read_table
+from drjax.data.tables.cells import parse_whole
+from drjax.data.tables.identity import FILE_NAMES
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES
 
-UNGRADABLE = NUM_GRADES  # DDR's and DeepDRiD's sixth class
+UNGRADABLE = NUM_GRADES  # DDR's sixth class
+
+Tasks = Mapping[str, str]
 
 
 class KnownSet(NamedTuple):
@@ -18,8 +26,17 @@ class KnownSet(NamedTuple):
     wrappers: tuple[str, ...]  # the archive's outer folders, which users keep or drop
     images: str
     needs: tuple[str, ...]  # the first is a label file that tells this set from the others
-    read_rows: Callable[[Path], Iterator[LabelRow]]
+    read_rows: Callable[[Path, Path, Tasks], Iterator[Example]]  # of its root and images' folder
+    patient_source: str = "the label table"
     header: bytes = b""  # in the first label file, where its name is too common to tell by
+    other_forms: tuple["KnownSet", ...] = ()  # of a set that is distributed in several
+
+    def form_in(self, folder: Path) -> "KnownSet":
+        """The form that `folder` holds whole, or else the first whose label file it holds."""
+        forms = [self, *self.other_forms]
+        return max(
+            forms, key=lambda form: (form.is_whole_in(folder), form.root(folder) is not None)
+        )
 
     def root(self, folder: Path) -> Path | None:
         """The folder that holds the label files, if `folder` is this set."""
@@ -40,15 +57,19 @@ class KnownSet(NamedTuple):
         return "\n".join(f"  {folder.joinpath(*self.wrappers)}/{need}" for need in self.needs)
 
 
-def _in_part(row: LabelRow, folder: str, split: str) -> LabelRow:
-    return row._replace(image_id=f"{folder}/{row.image_id}", split=split)
+def _rows(path: Path, tasks: Tasks, folder: str = "", split: str = "") -> Iterator[Example]:
+    """The rows of a label table. If its images are in a `folder`, that decides their split."""
+    for row in read_label_table(path, {}, tasks, published=True)[0]:
+        yield (
+            dataclasses.replace(row, image=f"{folder}/{row.image}", split=split) if folder else row
+        )
 
 
-def _aptos2019(root: Path) -> Iterator[LabelRow]:
-    return read_label_rows(root / "train.csv")
+def _aptos2019(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
+    return _rows(root / "train.csv", tasks)
 
 
-def _messidor2(root: Path) -> Iterator[LabelRow]:
+def _messidor2(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
     def stem(name: str) -> str:
         return name.partition(".")[0].upper()
 
@@ -56,70 +77,83 @@ def _messidor2(root: Path) -> Iterator[LabelRow]:
     owners, pairs = {}, read_table(root / "messidor-2.csv", ("left", "right"))
     for left, right in zip(pairs.text("left"), pairs.text("right"), strict=True):
         owners[stem(left)], owners[stem(right)] = (stem(left), "left"), (stem(left), "right")
-    for row in read_label_rows(root / "messidor_data.csv"):
-        patient, eye = owners.get(stem(row.image_id), ("", ""))
-        yield row._replace(patient=patient, eye=eye)
+    for row in _rows(root / "messidor_data.csv", tasks):
+        patient, eye = owners.get(stem(row.image), ("", ""))
+        yield dataclasses.replace(row, patient=patient, eye=eye)
 
 
 _IDRID_TRAIN = "2. Groundtruths/a. IDRiD_Disease Grading_Training Labels.csv"
 _IDRID_TEST = "2. Groundtruths/b. IDRiD_Disease Grading_Testing Labels.csv"
 
 
-def _idrid(root: Path) -> Iterator[LabelRow]:
-    for table, folder, split in (
-        (_IDRID_TRAIN, "a. Training Set", TRAIN),
-        (_IDRID_TEST, "b. Testing Set", TEST),
-    ):
-        yield from (_in_part(row, folder, split) for row in read_label_rows(root / table))
+def _idrid(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
+    yield from _rows(root / _IDRID_TRAIN, tasks, "a. Training Set", TRAIN)
+    yield from _rows(root / _IDRID_TEST, tasks, "b. Testing Set", TEST)
 
 
-def _eyepacs(root: Path) -> Iterator[LabelRow]:
+def _eyepacs(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
     parts = [("trainLabels.csv", TRAIN)]
     if (root / "retinopathy_solution.csv").is_file():  # published after the contest, on its own
         parts.append(("retinopathy_solution.csv", TEST))
     for table, split in parts:
-        for row in read_label_rows(root / table, {"split": ""}):
-            patient, _, eye = row.image_id.partition(".")[0].partition("_")
-            row = row._replace(patient=patient, eye=eye)
-            yield _in_part(row, split, split if len(parts) > 1 else "")
+        for row in _rows(root / table, tasks, split, split if len(parts) > 1 else ""):
+            patient, _, eye = Path(row.image).stem.partition("_")
+            yield dataclasses.replace(row, patient=patient, eye=eye)
 
 
-def _ddr(root: Path) -> Iterator[LabelRow]:
+def _ddr(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
     for folder, split in (("train", TRAIN), ("valid", VALIDATION), ("test", TEST)):
         path = root / f"{folder}.txt"
         lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
         for number, line in enumerate(lines, 1):
             if line.strip():
                 image, _, grade = line.strip().rpartition(" ")
-                label = _grade_or_ungradable(grade, path, number)
-                row = LabelRow(path, number, image.strip(), label, ungradable=label is None)
-                yield _in_part(row, folder, split)
+                row = _six_class_row(f"{path}, row {number}", f"{folder}/{image.strip()}", grade)
+                yield dataclasses.replace(row, split=split)
 
 
-def _deepdrid(root: Path) -> Iterator[LabelRow]:
+def _deepdrid(root: Path, images: Path, tasks: Tasks) -> Iterator[Example]:
+    # The path's column is not read, since copies of the set spell and fill it in several ways.
     columns = {"image": "image_id", "left": "left_eye_DR_Level", "right": "right_eye_DR_Level"}
     for part, split in (("training", TRAIN), ("validation", VALIDATION)):
-        folder = f"regular-fundus-{part}"
-        path = root / folder / f"{folder}.csv"
-        table = read_table(path, ("image", "patient", "left", "right"), columns=columns)
-        cells = (table.text(role) for role in ("image", "patient", "left", "right"))
-        for number, image, patient, left, right in zip(table.rows, *cells, strict=True):
-            label = _grade_or_ungradable(left + right, path, number)  # one of the two is empty
-            eye = "left" if left else "right"
-            yield LabelRow(
-                path, number, image, label, patient, split, eye, ungradable=label is None
+        folder = root / f"regular-fundus-{part}"
+        roles = ("image", "patient", "left", "right")
+        table = read_table(folder / f"{folder.name}.csv", roles, columns=columns)
+        cells = *map(table.known_text, roles), other_cells(table), read_task_labels(table, tasks)
+        for index, row in enumerate(zip(*cells, strict=True)):
+            image, patient, left, right, other, task_labels = row
+            yield dataclasses.replace(
+                _six_class_row(table.place(index), image, left + right),  # one of the two is empty
+                patient=patient,
+                split=split,
+                # In a few rows the grade stands in the other eye's column. The name is right.
+                eye="left" if "_l" in image else "right",
+                other=other,
+                task_labels=task_labels,
             )
 
 
-def _grade_or_ungradable(cell: str, path: Path, number: int) -> int | None:
+def _six_class_row(place: str, image: str, cell: str) -> Example:
     try:
-        grade = range(UNGRADABLE + 1).index(float(cell))  # type: ignore[arg-type]
+        grade = parse_whole(cell, UNGRADABLE + 1)
     except ValueError:
         raise UserError(
-            f"{path}, row {number}: {cell[:80]!r} is not one grade from 0 to {UNGRADABLE}. "
+            f"{place}: {cell[:80]!r} is not one grade from 0 to {UNGRADABLE}. "
             "Use the publisher's file."
         ) from None
-    return None if grade == UNGRADABLE else grade
+    ungradable = grade == UNGRADABLE
+    return table_row(place, image, NO_GRADE if ungradable else grade, ungradable=ungradable)
+
+
+def _odir(wrappers: tuple[str, ...], table: str, images: str) -> KnownSet:
+    return KnownSet(
+        "https://www.kaggle.com/datasets/andrewmvd/ocular-disease-recognition-odir5k",
+        wrappers,
+        images,
+        (table, f"{images}/"),
+        lambda root, folder, tasks: odir.read_rows(root / table, folder, tasks),
+        "the column 'ID'",
+    )
 
 
 KNOWN_SETS = {
@@ -129,7 +163,7 @@ KNOWN_SETS = {
         "train_images",
         ("train.csv", "train_images/"),
         _aptos2019,
-        b"id_code,diagnosis",
+        header=b"id_code,diagnosis",
     ),
     "messidor2": KnownSet(
         "https://www.adcis.net/en/third-party/messidor2/ (images, and the pairs in messidor-2.csv) "
@@ -138,6 +172,7 @@ KNOWN_SETS = {
         "IMAGES",
         ("messidor_data.csv", "messidor-2.csv", "IMAGES/"),
         _messidor2,
+        "the pairs in messidor-2.csv",
     ),
     "idrid": KnownSet(
         "https://ieee-dataport.org/open-access/indian-diabetic-retinopathy-image-dataset-idrid",
@@ -157,6 +192,7 @@ KNOWN_SETS = {
         "",
         ("trainLabels.csv", "train/"),
         _eyepacs,
+        FILE_NAMES,
     ),
     "ddr": KnownSet(
         "https://github.com/nkicsl/DDR-dataset",
@@ -176,5 +212,12 @@ KNOWN_SETS = {
             "regular-fundus-validation/Images/",
         ),
         _deepdrid,
+        "the column 'patient_id'",
+    ),
+    "odir": _odir(("ODIR-5K", "ODIR-5K"), "data.xlsx", "Training Images")._replace(
+        other_forms=(
+            _odir((), odir.KAGGLE_TABLE, "preprocessed_images"),
+            _odir((), "ODIR-5K_Training_Annotations(Updated)_V2.xlsx", "ODIR-5K_Training_Dataset"),
+        )
     ),
 }

@@ -1,22 +1,20 @@
 """Opens a labelled set: a public one, a label table, a folder per grade, or a generated one."""
 
+import dataclasses
 import hashlib
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from filelock import FileLock
 
-from drjax.data.examples import NO_GRADE, Example, LabelledSet
+from drjax.data.examples import LabelledSet
 from drjax.data.sets import synthetic
-from drjax.data.sets.image_ids import files_below
+from drjax.data.sets.grade_folders import open_grade_folders
+from drjax.data.sets.joining import join_rows
 from drjax.data.sets.known import KNOWN_SETS
-from drjax.data.sets.label_rows import SPLIT_WORDS, join_rows, read_label_rows
-from drjax.data.tables import parse_grade
+from drjax.data.sets.label_table import read_label_table
 from drjax.errors import UserError
 from drjax.files import cache_dir
-from drjax.fundus.decode import is_photograph
-from drjax.grades import GRADE_NAMES
 
 GENERATED_SITES = {"synthetic": 0, "synthetic_other_site": 1}
 
@@ -31,6 +29,7 @@ def open_set(
     data_dir: Path,
     images: Path | None = None,
     columns: Mapping[str, str] | None = None,
+    tasks: Mapping[str, str] | None = None,
 ) -> LabelledSet:
     """Reads a set's labels and finds its files. Decodes nothing.
 
@@ -39,29 +38,47 @@ def open_set(
             folder per grade.
         data_dir: Holds each known set in a folder of its name.
         images: The photographs' folder. By default a table's own, or a known set's usual one.
-        columns: A table's unusual headers, by role.
+        columns: A label table's unusual headers, by role. Other kinds of set refuse them.
+        tasks: The header of each further task's column, or "" for its usual one. A set without
+            that column has no labels for the task.
+
+    Returns:
+        The set's examples, and the rows and files that did not add up.
+
+    Raises:
+        UserError: If the set is missing or ambiguous. It names the rows at fault.
+
+    Example:
+        >>> labelled = open_set("clinic.csv", Path("data"), columns={"label": "Consensus"})
+        >>> [(example.path, example.label) for example in labelled.examples]
     """
     if images is not None and not images.is_dir():
         raise UserError(f"{images} is not a folder. Name the folder that holds the photographs.")
-    path = Path(source).expanduser()
-    try:
-        if source in KNOWN_SETS:
-            return _open_known(source, data_dir / source, images)
-        if path.is_file():
-            rows = read_label_rows(path, columns)
-            return join_rows(_own_name(path), rows, images or path.parent)
-        if path.is_dir():
-            name = _recognise(path)
-            return _open_known(name, path, images) if name else _open_grade_folders(path, images)
-    except PermissionError as error:
+    path, columns, tasks = Path(source).expanduser(), columns or {}, tasks or {}
+    if source not in KNOWN_SETS and path.is_file():
+        rows, patient_source = read_label_table(path, columns, tasks)
+        return join_rows(_own_name(path), rows, images or path.parent, patient_source)
+    if source not in KNOWN_SETS and not path.is_dir():
         raise UserError(
-            f"{error.filename} may not be read. Change its permissions, "
-            "or name the photographs' own folder (--images)."
-        ) from None
-    raise UserError(
-        f"{source} is no file, no folder and no known set. Give a label table, a folder per grade "
-        f"or one of {', '.join(KNOWN_SETS)}."
-    )
+            f"{source} is no file, no folder and no known set. Give a label table, a folder "
+            f"per grade or one of {', '.join(KNOWN_SETS)}."
+        )
+    for role in columns:
+        raise UserError(
+            f"`{role}_column` names a column of a label table, and {source} is a "
+            f"{'known set' if source in KNOWN_SETS else 'folder'}. Leave it out, or give the "
+            "table itself, with its photographs' folder as `images=FOLDER`."
+        )
+    if source in KNOWN_SETS:
+        return _open_known(source, data_dir / source, images, tasks)
+    if name := _recognise(path):
+        return _open_known(name, path, images, tasks)
+    if images is not None:
+        raise UserError(
+            f"`images` goes with a label table, and {source} is a folder. "
+            "Give the table, or leave out `images`."
+        )
+    return open_grade_folders(_own_name(path), path)
 
 
 def generated_set(name: str, count: int, size: int, site: int) -> LabelledSet:
@@ -71,7 +88,9 @@ def generated_set(name: str, count: int, size: int, site: int) -> LabelledSet:
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():
             synthetic.write_synthetic_set(folder, count, size, seed=0, site=site)
-    return join_rows(name, read_label_rows(folder / "labels.csv"), folder / "images")
+    rows, patient_source = read_label_table(folder / "labels.csv", {}, {}, published=True)
+    bare = (dataclasses.replace(row, other=()) for row in rows)
+    return join_rows(name, bare, folder / "images", patient_source)
 
 
 def _own_name(path: Path) -> str:
@@ -86,59 +105,23 @@ def _own_name(path: Path) -> str:
 
 def _recognise(folder: Path) -> str | None:
     for name, known in KNOWN_SETS.items():
-        if known.is_whole_in(folder) or (name == folder.name and known.root(folder)):
+        form = known.form_in(folder)
+        if form.is_whole_in(folder) or (name == folder.name and form.root(folder)):
             return name
     return None
 
 
-def _open_known(name: str, folder: Path, images: Path | None) -> LabelledSet:
-    known = KNOWN_SETS[name]
+def _open_known(
+    name: str, folder: Path, images: Path | None, tasks: Mapping[str, str]
+) -> LabelledSet:
+    known = KNOWN_SETS[name].form_in(folder)
     root = known.root(folder) or folder.joinpath(*known.wrappers)
     needs = [need for need in known.needs if not (images and need.endswith("/"))]
     if absent := [need for need in needs if not (root / need).exists()]:
         raise UserError(
             f"The set {name} is missing: there is no {root / absent[0]}.\n"
             f"Get it from {known.source} and unpack it as\n{known.layout(folder)}\n"
-            f"or point --data_dir at the folder that holds {name}/."
+            f"or point `data_dir` at the folder that holds {name}/."
         )
-    return join_rows(name, known.read_rows(root), images or root / known.images)
-
-
-def _open_grade_folders(folder: Path, images: Path | None) -> LabelledSet:
-    """Reads `GRADE/...` or `SPLIT/GRADE/...`."""
-    name = _own_name(folder)
-    examples, ungradable, unlabelled = [], [], []
-    for image in files_below(folder):
-        if not is_photograph(folder / image):
-            continue
-        parents = image.split("/")[:-1]
-        split = SPLIT_WORDS.get(parents[0].casefold(), "") if parents else ""
-        try:
-            word = parents[1 if split else 0]
-            grade = parse_grade(re.sub(r"(?i)^(grade|class|level|dr)[ _-]?(?=\d)", "", word), False)
-        except (IndexError, ValueError):
-            unlabelled.append(image)
-            continue
-        if grade is None:
-            ungradable.append(
-                Example(name, image, folder / image, NO_GRADE, split=split, ungradable=True)
-            )
-        else:
-            examples.append(Example(name, image, folder / image, grade, split=split))
-
-    if not examples:
-        tables = sorted(p for p in folder.iterdir() if p.suffix in (".csv", ".tsv", ".xlsx"))
-        raise UserError(
-            f"{folder} is no known set and has no photographs in folders named 0 to 4 or "
-            f"{', '.join(GRADE_NAMES)}. Sort them into such folders, or give a label table"
-            + (f", such as {tables[0]}." if tables else ".")
-        )
-    if images is not None:
-        raise UserError(f"{folder} holds its own photographs. Leave out --images.")
-    # Grades 1 to 5 must not pass for 1 to 4, nor a misspelt grade vanish from the counts.
-    if strays := [image for image in unlabelled if "/" in image]:
-        raise UserError(
-            f"{folder / strays[0]} is in a folder that names no grade. Name it 0 to 4, "
-            f"{', '.join(GRADE_NAMES)} or Ungradable, or move it out of {folder}."
-        )
-    return LabelledSet(name, tuple(examples), tuple(ungradable), tuple(unlabelled))
+    images = images or root / known.images
+    return join_rows(name, known.read_rows(root, images, tasks), images, known.patient_source)

@@ -1,12 +1,14 @@
 """Generated fundus-like images whose lesions follow the grade, for the demo and for tests."""
 
 import csv
+import math
 from pathlib import Path
 
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from drjax.data.examples import OEDEMA
 from drjax.files import atomic_write
 from drjax.grades import NUM_GRADES
 
@@ -20,6 +22,7 @@ _EXUDATE = (240, 215, 110)
 # By grade. Lesions are far larger than real ones, so that they show in a 64 px view.
 _HAEMORRHAGES = (0, 3, 6, 11, 17)
 _EXUDATES = (0, 0, 4, 9, 15)
+_MACULA_RADIUS = 0.3  # in rim radii. An exudate within it makes the label of oedema 1
 _SUBPIXEL_BITS = 4
 
 
@@ -31,6 +34,14 @@ def draw_fundus(
     Site 0's frame is square. Site 1 has another tint, and a wider frame that cuts the rim at top
     and bottom.
     """
+    image, lesions, _ = _draw_eye(grade, rng, size, site)
+    return image, lesions
+
+
+def _draw_eye(
+    grade: int, rng: np.random.Generator, size: int, site: int
+) -> tuple[UInt8[np.ndarray, "size w 3"], Bool[np.ndarray, "size w"], bool]:
+    """The image, its lesions, and whether it has macular oedema."""
     gains, radius = _CAMERAS[site]
     width = max(size, round(2.1 * radius * size))
     radius *= size
@@ -49,41 +60,44 @@ def draw_fundus(
 
     lesions = np.zeros((size, width), np.uint8)
     colours = [_HAEMORRHAGE] * _HAEMORRHAGES[grade] + [_EXUDATE] * _EXUDATES[grade]
+    macula, oedema = centre + radius * np.array([_macula_x(disc), 0]), False
     for colour in colours:
         angle, distance = rng.uniform(0, 2 * np.pi), 0.75 * np.sqrt(rng.random())
         place = centre + radius * distance * np.array([np.cos(angle), np.sin(angle)])
         extent = radius * rng.uniform(0.055, 0.08)
         _draw_spot(image, place, extent, colour)
         _draw_spot(lesions, place, extent, (255,))
+        oedema |= colour == _EXUDATE and math.dist(place, macula) < _MACULA_RADIUS * radius
 
     tint = (np.array(gains) * rng.uniform(0.75, 1) * rng.uniform(0.95, 1.05, 3)).astype(np.float32)
     lit = image * _lighting(x, y, disc, rng)[..., None] * tint
     lit += 1.5 * rng.standard_normal((size, width, 1), np.float32)
     lit *= np.clip(radius * (1 - np.hypot(x, y)) + 0.5, 0, 1)[..., None]
-    return np.rint(np.clip(lit, 0, 255)).astype(np.uint8), lesions > 127
+    return np.rint(np.clip(lit, 0, 255)).astype(np.uint8), lesions > 127, bool(oedema)
 
 
 def write_synthetic_set(folder: Path, count: int, size: int, seed: int, site: int = 0) -> None:
     """Writes `folder/images/*.png` and `folder/labels.csv`, replacing the folder.
 
-    A patient has two eyes of one grade, and the grades take turns.
+    A patient has two eyes of one grade, and the grades take turns. An eye has oedema if an
+    exudate lies on its macula.
     """
     with atomic_write(folder) as draft:
         (draft / "images").mkdir(parents=True)
         with (draft / "labels.csv").open("w", newline="", encoding="utf-8") as file:
             table = csv.writer(file)
-            table.writerow(["image", "label", "patient"])
+            table.writerow(["image", "label", "patient", OEDEMA])
             for index in range(count):
                 number, eye = divmod(index, 2)
                 grade = number % NUM_GRADES
                 patient = f"site{site}_{number:05d}"
                 name = f"{patient}_{('left', 'right')[eye]}.png"
-                image, _ = draw_fundus(
+                image, _, oedema = _draw_eye(
                     grade, np.random.default_rng([seed, site, index]), size, site
                 )
                 _, png = cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
                 (draft / "images" / name).write_bytes(png.tobytes())
-                table.writerow([name, grade, patient])
+                table.writerow([name, grade, patient, int(oedema)])
 
 
 def _vessels(
@@ -104,8 +118,12 @@ def _lighting(
 ) -> Float[np.ndarray, "h w"]:
     """Light that falls off to the rim and to one side, and the macula's shade."""
     tilt_x, tilt_y = rng.uniform(-0.08, 0.08, 2).tolist()
-    macula = np.exp(-((x + 0.2 * float(disc[0])) ** 2 + y**2) / 0.04)
+    macula = np.exp(-((x - _macula_x(disc)) ** 2 + y**2) / 0.04)
     return 1 - 0.3 * (x**2 + y**2) + tilt_x * x + tilt_y * y - 0.2 * macula
+
+
+def _macula_x(disc: Float[np.ndarray, " 2"]) -> float:
+    return -0.2 * float(disc[0])
 
 
 def _draw_spot(

@@ -2,69 +2,88 @@
 
 import functools
 import re
-import unicodedata
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from drjax.data.tables.cells import folded, plain, unpadded
 from drjax.errors import UserError
 
+# Each entry is a pattern for a header without its letter case, spaces and punctuation.
 # Besides these, every role answers to its own name.
 USUAL_HEADERS = {
-    "image": "image_id, image_name, image_path, image_file, id_code, img, file, file_name, "
-    "file_path, path, photo, photograph",
-    "label": "labels, diagnosis, level, grade, dr_grade, dr_level, adjudicated_dr_grade, "
-    "retinopathy_grade, true_grade, true_label, truth, ground_truth, reference_grade, y_true",
-    "grade": "prediction, predicted, predicted_grade, predicted_label, pred, y_pred",
-    "patient": "patient_id, patient_number, subject, subject_id, participant, participant_id, mrn",
-    "split": "subset, partition",
-    "gradable": "gradeable, adjudicated_gradable",
-    "referable_label": "referral_label, refer_label, true_referable, referable_truth",
+    "image": "image(id|name|path|file)|idcode|img|file(name|path)?|path|photo(graph)?",
+    "label": "labels|diagnosis|level|grade|dr(grade|level)|adjudicateddrgrade|retinopathygrade"
+    "|true(grade|label)|(ground)?truth|referencegrade|ytrue",
+    "grade": "prediction|predicted(grade|label)?|y?pred",
+    "patient": "patient(id|number)|subject(id)?|participant(id)?|mrn",
+    "split": "subset|partition",
+    "gradable": "gradeable|adjudicatedgradable",
+    "referable_label": "refer(ral)?label|truereferable|referabletruth",
 }
-# These often mean something else, such as a row's number, so they count only when alone.
-VAGUE_HEADERS = {"image": "id, name", "label": "class, target, severity, dr, reference"}
+_NUMBER = "(no|nr|num|number)"
+# These often mean something else, such as a row's number, so they count only where no usual one is.
+VAGUE_HEADERS = {
+    "image": "id|name",
+    "label": "class|target|severity|dr|reference",
+}
 # One table often has several of these, as `visit_id` and `visit_date`, so the first found counts.
 RANKED_HEADERS = {
-    "eye": "eye, laterality, image_laterality, eye_side, side",
-    "visit": "visit, visit_id, visit_number, visit_no, encounter, encounter_id, episode, "
-    "episode_id, visit_date, exam_date, screening_date",
+    "patient": [
+        f"(patient|pat|pt|subject|subj|participant|person)(u?id|identifier|code|ref|{_NUMBER})",
+        f"pid|uhid|(mrn?|medicalrecord|nhs|chi|chart)({_NUMBER}|id)|pseudonym|(anon|pseudo)id",
+        f"hosp(ital)?{_NUMBER}",
+    ],
+    "eye": ["laterality", "imagelaterality", "eyeside", "side"],
+    "visit": [
+        *("visitid", "visitnumber", "visitno", "encounter", "encounterid", "episode", "episodeid"),
+        *("visitdate", "examdate", "screeningdate"),
+    ],
+    "site": ["siteid", "sitename", "sitecode"],
 }
 # A table that lacks five grades may answer yes or no instead, under these headers too.
 STAND_INS = {"label": "referable_label", "grade": "referable"}
-REFERRAL_HEADERS = "referable, refer, referral, referable_dr, rdr"
-
-
-def folded(text: str) -> str:
-    """Drops letter case, and the ways in which Unicode can spell one letter."""
-    return unicodedata.normalize("NFKC", text).casefold()
+REFERRAL_HEADERS = "refer(able(dr)?|ral)?|rdr"
+# Only a model writes these, so beside them `grade` and `referable` are its answers.
+_MODEL_HEADERS = r"preferable|pgrade\d"
+_MODEL_ANSWERS = {"grade", "referable"}
 
 
 def patient_key(patient: str) -> str:
-    """The same for one patient typed in two ways. A spreadsheet may drop leading zeros."""
-    return folded(patient).lstrip("0") or patient[:1]
-
-
-def plain(text: str) -> str:
-    """Drops what people vary freely: letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", folded(text))
+    """The same for one patient typed in two ways."""
+    return unpadded(folded(patient))
 
 
 @functools.lru_cache(maxsize=2**14)  # each role looks at each cell
-def _key(header: str) -> str:
-    return plain(re.sub(r"\(0\W+4\)", "", header))  # as in "DR grade (0-4)"
+def header_key(header: str) -> str:
+    return plain(re.sub(r"\(0\W+\d\)", "", header))  # as in "DR grade (0-4)"
+
+
+def is_headed(pattern: str, header: str) -> bool:
+    return bool(pattern and re.fullmatch(pattern, header_key(header)))
 
 
 def answers_to(role: str, header: str) -> bool:
     """Whether a column with this header could be taken for the role."""
-    lists = (names.get(role, "") for names in (USUAL_HEADERS, VAGUE_HEADERS, RANKED_HEADERS))
-    return _key(header) in set(_keys(",".join([role, *lists])))
+    patterns = [_usual(role), VAGUE_HEADERS.get(role, ""), *RANKED_HEADERS.get(role, [])]
+    return any(is_headed(pattern, header) for pattern in patterns)
 
 
-def heads_referrals(header: str) -> bool:
-    return _key(header) in _keys(REFERRAL_HEADERS)
+def holds_predictions(headers: Sequence[str]) -> bool:
+    """Whether a model wrote this table, even if its probabilities were deleted since."""
+    keys = set(map(header_key, headers))
+    return any(is_headed(_MODEL_HEADERS, header) for header in headers) or (
+        "grade" in keys and len({"status", "referable", "notice"} & keys) > 1
+    )
 
 
-def _keys(names: str) -> list[str]:
-    return [key for name in names.split(",") if (key := _key(name))]
+def choice(role: str, header: str = "HEADER") -> str:
+    """The setting that gives a role this column, as messages spell it."""
+    return f"`{role}_column={header and shlex.quote(header)}`"
+
+
+def _usual(role: str) -> str:
+    return "|".join(filter(None, [header_key(role), USUAL_HEADERS.get(role)]))
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,13 @@ class Roles:
         others = (self._stood_in_for(role, cells) for role in self.required if role not in named)
         return len(named) + sum(others), len(named)
 
+    def chosen(self, role: str, headers: Sequence[str]) -> bool:
+        """Whether the user's choice for the role applies to a table with these headers."""
+        if role not in self.named:
+            return False
+        name = self.named[role].strip()
+        return not (name and self.named_for_another) or bool(_headed(name, headers))
+
     def locate(self, headers: Sequence[str], where: str) -> dict[str, int]:
         """Each role's column number. `where` names the header row in messages."""
         located: dict[str, int] = {}
@@ -95,24 +121,36 @@ class Roles:
                 both = " and ".join(repr(headers[column]) for column in found)
                 raise UserError(
                     f"{where}: {both} could each be the {role} column. "
-                    f"Rename one, or choose with --{role}_column=HEADER."
+                    f"Rename one, or choose with {choice(role)}."
                 )
             if found and found[0] in located.values():
                 raise UserError(
                     f"{where}: {headers[found[0]]!r} is named for two roles. "
-                    f"Give --{role}_column another header."
+                    f"Give `{role}_column` another header."
                 )
             if found:
                 located[role] = found[0]
             elif self._is_needed(role, headers):
-                seen = ", ".join(repr(header[:40]) for header in headers[:20] if header)
-                other = self._stand_in(role)
-                raise UserError(
-                    f"{where}: no {role} column among {seen}. Head one "
-                    f"{self.named.get(role) or role!r}, or name it with --{role}_column=HEADER."
-                    + (f" For yes or no, use --{other}_column=HEADER." if other else "")
-                )
+                raise UserError(f"{where}: {self._absence(role, headers)}")
         return located
+
+    def _absence(self, role: str, headers: Sequence[str]) -> str:
+        other = self._stand_in(role)
+        yes_no = f" For yes or no, use {choice(other)}." if other else ""
+        if role == "label" and not self.named.get(role) and holds_predictions(headers):
+            ours = f"{_MODEL_HEADERS}|image|status|grade|referable|notice"
+            added = [header for header in headers if header and not is_headed(ours, header)]
+            alike = [header for header in added if re.search("grade|label|level", folded(header))]
+            return (
+                "this table holds a model's grades, and no label column to hold them against. "
+                f"Name the column of the true grades, as in {choice(role, *(alike + added)[:1])}."
+                f"{yes_no}"
+            )
+        seen = ", ".join(repr(header[:40]) for header in headers[:20] if header)
+        return (
+            f"no {role} column among {seen}. Head one {self.named.get(role) or role!r}, "
+            f"or name it with {choice(role)}.{yes_no}"
+        )
 
     def _is_needed(self, role: str, headers: Sequence[str]) -> bool:
         if self.named.get(role) and not self.named_for_another:
@@ -129,29 +167,37 @@ class Roles:
         return [*self.required, *self.optional]
 
     def _candidates(self, role: str, headers: Sequence[str]) -> list[int]:
-        keys = [_key(header) for header in headers]
-
-        def headed(names: set[str]) -> list[int]:
-            return [i for i, key in enumerate(keys) if key and key in names]
-
-        if role in self.named:
-            name = self.named[role].strip()
-            exact = [i for i, header in enumerate(headers) if name and header == name]
-            found = exact or headed({_key(name)})
-            if found or not (name and self.named_for_another):
-                return found
+        if self.chosen(role, headers):
+            return _headed(self.named[role].strip(), headers)
         # So `grade` is the label in a label table, and the prediction where one is asked for.
-        taken = {_key(self.named.get(other, other)) for other in self._all() if other != role}
-        ranks = (headed(set(names) - taken) for names in self._ranks(role, headers))
-        found = next(filter(None, ranks), [])
-        return found[:1] if role in RANKED_HEADERS else found
+        taken = {header_key(self.named.get(other, other)) for other in self._all() if other != role}
+        if role in ("label", "referable_label") and holds_predictions(headers):
+            taken |= _MODEL_ANSWERS
+        free = [i for i, header in enumerate(headers) if header_key(header) not in taken]
+        for pattern, first_counts in self._ranks(role, headers):
+            if found := [i for i in free if is_headed(pattern, headers[i])]:
+                return found[:1] if first_counts else found
+        return []
 
-    def _ranks(self, role: str, headers: Sequence[str]) -> Iterator[list[str]]:
-        """The headers that a role answers to, the likeliest first."""
-        yield _keys(f"{role},{USUAL_HEADERS.get(role, '')}")
-        yield _keys(VAGUE_HEADERS.get(role, ""))
-        yield from ([key] for key in _keys(RANKED_HEADERS.get(role, "")))
+    def _ranks(self, role: str, headers: Sequence[str]) -> Iterator[tuple[str, bool]]:
+        """The role's headers, the likeliest first, and whether the first of several counts."""
+        yield _usual(role), role in RANKED_HEADERS and role not in USUAL_HEADERS
+        if not self.named.get(STAND_INS.get(role, "")):
+            yield VAGUE_HEADERS.get(role, ""), False
+        yield from ((pattern, True) for pattern in RANKED_HEADERS.get(role, []))
         # They mean the prediction where one is asked for, and else the reference.
         graded = "grade" if "grade" in self._all() else "label"
         if role == STAND_INS[graded] and not self._candidates(graded, headers):
-            yield _keys(REFERRAL_HEADERS)
+            yield REFERRAL_HEADERS, False
+
+
+def _headed(name: str, headers: Sequence[str]) -> list[int]:
+    """The columns of a header that the user typed. The exact spelling wins."""
+    exact = [i for i, header in enumerate(headers) if name and header == name]
+    key = header_key(name)
+    return exact or [i for i, header in enumerate(headers) if key and header_key(header) == key]
+
+
+def find_header(name: str, headers: Sequence[str]) -> str | None:
+    """The first of `headers` that the user's `name` means."""
+    return next((headers[column] for column in _headed(name.strip(), headers)), None)

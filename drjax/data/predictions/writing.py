@@ -1,0 +1,111 @@
+"""Writes a predictions table, whole or batch by batch."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Shaped
+
+from drjax.data.examples import NO_GRADE
+from drjax.data.predictions.columns import (
+    GRADE_PROBABILITIES,
+    ROLES,
+    UNKNOWN,
+    Predictions,
+    TaskColumns,
+)
+from drjax.data.tables import TEXT, table_writer
+from drjax.data.tables.headers import answers_to, header_key
+from drjax.data.tables.identity import IDENTITY
+
+CLASH_PREFIX = "given_"  # for a user's column that could be taken for one of the table's own
+
+
+def write_predictions(path: Path, predictions: Predictions) -> None:
+    with predictions_writer(path) as write:
+        write(predictions)
+
+
+@contextlib.contextmanager
+def predictions_writer(path: Path) -> Iterator[Callable[[Predictions], None]]:
+    """Yields a function that appends a batch. The file appears when the block ends well.
+
+    The first batch sets the columns.
+    """
+    with contextlib.ExitStack() as stack:
+        headers: list[str] = []
+        write_row: Callable[[Any], None]
+
+        def write(batch: Predictions) -> None:
+            nonlocal write_row
+            columns = _table_columns(batch)
+            if not headers:
+                headers.extend(columns)
+                write_row = stack.enter_context(table_writer(path, headers))
+            if list(columns) != headers:
+                raise ValueError(f"a batch has the columns {list(columns)}, after {headers}")
+            for row in zip(*columns.values(), strict=True):
+                write_row(row)
+
+        yield write
+        if not headers:
+            write(Predictions(np.empty(0, TEXT), np.empty(0, TEXT), np.empty(0, int)))
+
+
+def _table_columns(batch: Predictions) -> dict[str, Any]:
+    def shown(column: np.ndarray, known: np.ndarray) -> Iterator[Any]:
+        return (value if keep else None for value, keep in zip(column, known, strict=True))
+
+    outputs: dict[str, np.ndarray] = {"referable": batch.referred}
+    if batch.p_referable is not None:
+        outputs["p_referable"] = batch.p_referable
+    if batch.p_grade is not None:
+        outputs.update(zip(GRADE_PROBABILITIES, batch.p_grade.T, strict=True))
+    columns: dict[str, Any] = {"image": batch.image, "status": batch.status}
+    columns["grade"] = shown(batch.grade, batch.graded & (batch.grade != NO_GRADE))
+    columns.update({name: shown(column, batch.graded) for name, column in outputs.items()})
+    for task, (answer, probability, label) in batch.tasks.items():
+        answer_header, probability_header, label_header = TaskColumns.headers(task)
+        if answer is not None:
+            columns[answer_header] = shown(answer, batch.graded & (answer != UNKNOWN))
+        if probability is not None:
+            columns[probability_header] = shown(probability, batch.graded)
+        if label is not None:
+            columns[label_header] = shown(label, label != UNKNOWN)
+    if batch.label is not None:
+        columns["label"] = shown(batch.label, batch.label != NO_GRADE)
+    if batch.referable_label is not None:
+        columns["referable_label"] = shown(batch.reference, batch.referenced)
+    if batch.ungradable is not None:
+        columns["gradable"] = shown(~batch.ungradable, batch.ungradable | batch.referenced)
+    identity = {role: getattr(batch, role) for role in (*IDENTITY, "site")}
+    columns |= {role: cells for role, cells in identity.items() if cells is not None}
+    last = {} if batch.notice is None else {"notice": batch.notice}
+    reserved = [header for task in batch.tasks for header in TaskColumns.headers(task)]
+    for header, cells in (batch.other or {}).items():
+        if header == "site" and batch.site is not None and _same_known(cells, batch.site):
+            continue
+        while header in columns | last or _could_be_misread(header, [*columns, *reserved], batch):
+            header = CLASH_PREFIX + header
+        columns[header] = cells
+    return columns | last
+
+
+def _same_known(cells: Shaped[np.ndarray, " n"], sites: Shaped[np.ndarray, " n"]) -> bool:
+    return bool(np.all((cells == sites) | (sites == "")))
+
+
+def _could_be_misread(header: str, before: Sequence[str], batch: Predictions) -> bool:
+    """Whether the reader could take a user's column for one of a role, or for part of a task."""
+    roles = [role for role in ROLES if role != "site" or batch.site is None]
+    if any(answers_to(role, header) for role in roles):
+        return True
+    known = {header_key(name) for name in before}
+    partners = [
+        *TaskColumns.headers(header),
+        header.removeprefix("p_"),
+        header.removesuffix("_label"),
+    ]
+    return not header.startswith(CLASH_PREFIX) and any(header_key(p) in known for p in partners)

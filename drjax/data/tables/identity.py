@@ -1,0 +1,149 @@
+"""Whose photograph each row is: from the table's columns, or else from the files' names."""
+
+import collections
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from drjax.data.tables.cells import folded, parse_eye, plain
+from drjax.data.tables.headers import choice, is_headed, patient_key
+from drjax.data.tables.table import Table
+from drjax.errors import UserError
+
+IDENTITY = ("patient", "eye", "visit")
+FILE_NAMES = "the file names"
+MOST_IMAGES = 16  # of one patient, where the patient is only inferred
+
+# What people and spreadsheets write where nobody knows. A cell of punctuation alone is such too.
+_NOBODY = re.compile(
+    "(id|patient)?(unk(nown?)?|missing|none|nil|na|nk|nd|nan|null|blank|empty|tb[acd]|pending"
+    "|anon(ymous|ymi[sz]ed)?|redacted|removed|un(identified|available|assigned|specified|defined)"
+    "|no(id|patient|data)|not(known|available|recorded|given|applicable|provided|found|set)"
+    "|x+|value|ref|name|div0|num)(id|patient)?|"
+)
+_ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+|\d[.,]\d+e\d+", re.IGNORECASE)
+_FILLER = re.compile(r"0+|9{2,}|-\d+|\D+")
+_SIDE = re.compile(
+    r"(?<![a-z])(?:(?P<word>(?:left|right)(?:[ _-]?eye)?|o[ds])|(?P<letter>[lr]e?))(?![a-z])"
+)
+_DATE = re.compile(r"\D*(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d\D*")
+_SEPARATORS = " _-.,()"
+
+
+class Identity(NamedTuple):
+    columns: dict[str, list[str]]  # of the roles in IDENTITY that are known; "" in unknown cells
+    patient_source: str  # in words; empty if no patient is known
+
+
+def read_identity(table: Table) -> Identity:
+    """The patient, the eye and the visit of each row.
+
+    A table that names no patient takes them from its images' names, as they are written in it.
+    """
+    columns = {role: known_ids(table, role) for role in IDENTITY if role in table}
+    if "eye" in columns:
+        columns["eye"] = list(map(parse_eye, table.known_text("eye")))
+    if any(columns.get("patient", ())):
+        _check_patients(table, columns["patient"])
+        return Identity(columns, f"the column {table.header('patient')!r}")
+    if "image" not in table or (table.was_named("patient") and "patient" not in table):
+        return Identity(columns, "")
+    named = identity_in_names(table.text("image"))
+    for role, cells in named.columns.items():
+        if not any(columns.get(role, ())) and (role in table or not table.was_named(role)):
+            columns[role] = cells
+    return Identity(columns, named.patient_source)
+
+
+def known_ids(table: Table, role: str) -> list[str]:
+    """A column of IDs, with "" for a cell such as `unknown` or `-`, which many rows may share."""
+    cells = table.known_text(role)
+    nobody = {cell for cell in set(cells) if _NOBODY.fullmatch(plain(cell))}
+    # One letter is an ID where the others are letters too.
+    nobody -= {"x", "X"} if all(len(cell) <= 1 for cell in set(cells) - nobody) else set()
+    return ["" if cell in nobody else cell for cell in cells]
+
+
+def _check_patients(table: Table, patients: Sequence[str]) -> None:
+    """Refuses IDs that would make one patient of several, whose errors then hide each other."""
+    table.refuse(
+        [bool(_ROUNDED.fullmatch(patient)) for patient in patients],
+        "patient",
+        "is an ID that a spreadsheet has rounded, so several patients may share it. "
+        "Format the column as text, and export it again from its source.",
+    )
+    counts = collections.Counter(filter(None, patients))
+    header = table.header("patient")
+    of_hospital = is_headed("hosp.*", header) and not table.was_named("patient")
+    if of_hospital and counts.total() > MOST_IMAGES * len(counts):
+        raise UserError(
+            f"{table.path}: the column {header!r} has {len(counts):,} values in {counts.total():,} "
+            f"rows, so it may number hospitals and not patients. Choose with "
+            f"{choice('patient', header)}, or with {choice('site', header)} "
+            f"{choice('patient', '')}."
+        )
+    usual = [count for patient, count in counts.items() if not _FILLER.fullmatch(patient)]
+    if len(usual) > len(counts) / 2:
+        limit = 2 * max(usual)
+        fillers = {patient for patient, count in counts.items() if count > limit}
+        table.refuse(
+            [patient in fillers for patient in patients],
+            "patient",
+            "has far more rows than any other patient, so it may stand for an unknown one. "
+            "Leave such cells empty, or if it is one patient, give it an ID like the others.",
+        )
+
+
+def identity_in_names(names: Sequence[str]) -> Identity:
+    """Patients and eyes from names such as `10_left.jpeg`, `P01-OD-2.png` and `L_0042`.
+
+    A patient comes from the file's own name alone, so moving the file changes nothing.
+    """
+    paths = [folded(name).replace("\\", "/").rpartition("/") for name in names]
+    stems = [re.sub(r"\.(?!left|right)[a-z][a-z0-9]{2,4}$", "", file) for *_, file in paths]
+    sides = [_side(stem) for stem in stems]
+    if 2 * sum(side is not None for side in sides) <= len(sides):  # a lone letter is then chance
+        sides = [side if side and side["word"] else None for side in sides]
+    eyes = [parse_eye(side[0]) if side else "" for side in sides]
+
+    # What follows the side is usually a field or a time. After a date or a camera, it is the ID.
+    before = [side.string[: side.start()].strip(_SEPARATORS) if side else "" for side in sides]
+    counts = collections.Counter(before)
+    patients = [
+        start
+        if not side or (_is_id(start) and (counts[start] <= MOST_IMAGES or not _rest(side)))
+        else "_".join(filter(None, [start, _rest(side)]))
+        for start, side in zip(before, sides, strict=True)
+    ]
+    patients = [patient if re.search(r"\d", patient) else "" for patient in patients]
+
+    left, right = (
+        {patient_key(p) for p, eye in zip(patients, eyes, strict=True) if p and eye == side}
+        for side in ("left", "right")
+    )
+    # Many eyes of both sides without one pair: the number counts photographs, not patients.
+    if not any(patients) or (min(len(left), len(right)) >= 10 and not left & right):
+        return Identity({}, "")
+    columns = {"patient": patients, "eye": eyes}
+    # One name in two folders is two visits or two patients. Either way they are split together
+    # and scored apart.
+    if len(set(stems)) < len({(path[0], stem) for path, stem in zip(paths, stems, strict=True)}):
+        columns["visit"] = [folder for folder, *_ in paths]
+    return Identity(columns, FILE_NAMES)
+
+
+def _side(stem: str) -> re.Match[str] | None:
+    """The one place where a name says its side. A word outranks a letter."""
+    found = list(_SIDE.finditer(stem))
+    found = [side for side in found if side["word"]] or found
+    return found[0] if len(found) == 1 else None
+
+
+def _is_id(text: str) -> bool:
+    return bool(re.search(r"\d", text)) and not _DATE.fullmatch(text)
+
+
+def _rest(side: re.Match[str]) -> str:
+    """What follows the side, without the number of a field."""
+    rest = side.string[side.end() :].strip(_SEPARATORS)
+    return re.sub(r"(?<=\d)[ _-]\d$", "", rest)
