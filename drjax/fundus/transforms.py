@@ -25,10 +25,22 @@ def turn(crop: Crop, degrees: float, zoom: float) -> Crop:
     return masked(image, inside & circle(size))
 
 
-def cut(crop: Crop, share: float) -> Crop:
-    """Hides this share of the height at the top and again at the bottom, as wide sensors do."""
-    heights = (np.arange(len(crop.mask)) + 0.5) / len(crop.mask)
-    return masked(crop.image, crop.mask & (abs(heights - 0.5) < 0.5 - share)[:, None])
+def cut(crop: Crop, share: float, sides: float = 0.0) -> Crop:
+    """Hides `share` of the height at the top and again at the bottom, as wide sensors do.
+
+    `sides` hides the left and the right in the same way, as square sensors do.
+    """
+    from_centre = abs((np.arange(len(crop.mask)) + 0.5) / len(crop.mask) - 0.5)
+    inside = (from_centre < 0.5 - share)[:, None] & (from_centre < 0.5 - sides)[None]
+    return masked(crop.image, crop.mask & inside)
+
+
+def veil(
+    crop: Crop, colour: Float[np.ndarray, " 3"], opacity: Float[np.ndarray, "size size"]
+) -> Crop:
+    """Blends each pixel with one colour. An opacity of 1 leaves only that colour."""
+    opacity, layer = opacity.astype(np.float32), np.full_like(crop.image, np.rint(colour))
+    return masked(cv2.blendLinear(layer, crop.image, opacity, 1 - opacity), crop.mask)
 
 
 def map_levels(crop: Crop, levels: Float[np.ndarray, " 256"]) -> Crop:

@@ -38,7 +38,7 @@ def examples(tmp_path, monkeypatch):
 def decoded(monkeypatch):
     paths = []
     monkeypatch.setattr(
-        cache, "load_crop", lambda path, size: paths.append(path) or load_crop(path, size)
+        store, "load_crop", lambda path, size: paths.append(path) or load_crop(path, size)
     )
     return paths
 

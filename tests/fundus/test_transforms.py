@@ -5,7 +5,8 @@ import scipy.ndimage
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drjax.fundus import transforms
+from drjax.errors import UserError
+from drjax.fundus import artefacts, transforms
 from drjax.fundus.augment import Augmentation, augment
 from drjax.fundus.field import Crop, circle, resize_crop
 
@@ -18,6 +19,9 @@ EACH = [
     {"sharpness_p": 1},
     {"noise_p": 1},
     {"jpeg_p": 1},
+    {"dirt_p": 1},
+    {"poor_p": 1},
+    {"no_blue_p": 1},
 ]
 
 
@@ -78,3 +82,45 @@ def test_any_augmentation_is_repeatable_and_black_outside_the_field(crop, seed):
     first, again = (augment(small, everything, np.random.default_rng(seed)) for _ in range(2))
     np.testing.assert_array_equal(first.image, again.image)
     assert first.image[first.mask].any() and not first.image[~first.mask].any()
+
+
+def test_a_square_frame_cuts_all_four_sides_alike():
+    settings = Augmentation(**NEVER, cut_p=1, cut_sides_p=1)
+    mask = augment(flat(9, 200), settings, np.random.default_rng(1)).mask
+    assert 0.76**2 <= mask.mean() < 1
+    np.testing.assert_array_equal(mask, mask.T)
+
+
+def test_a_veil_is_a_blend():
+    veiled = transforms.veil(flat((200, 100, 0)), np.array([0, 100, 200]), np.full((64, 64), 0.25))
+    assert veiled.image[5, 5].tolist() == [150, 100, 50]
+
+
+@given(st.integers(0, 10**6))
+def test_dirt_only_darkens_and_never_takes_the_colour_of_blood(seed):
+    image = artefacts.add_dirt(flat(200, 224), np.random.default_rng(seed)).image.astype(int)
+    assert 100 <= image.min() <= image.max() <= 200
+    assert (np.diff(image, axis=-1) <= 0).all()  # blue is absorbed most
+
+
+def test_dirt_and_poor_quality_leave_the_other_draws_as_they_were(crop):
+    turned = Augmentation(rotation=180, cut_p=1)
+    spoilt = Augmentation(rotation=180, cut_p=1, dirt_p=1, poor_p=1)
+    first, second = (augment(crop, each, np.random.default_rng(3)) for each in (turned, spoilt))
+    np.testing.assert_array_equal(first.mask, second.mask)
+
+
+def test_a_users_augmentation_is_applied_and_checked(crop, tmp_path, monkeypatch):
+    (tmp_path / "my_augmentations.py").write_text(
+        "flip = lambda image, rng: image[::-1]\nfloats = lambda image, rng: image / 255"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def apply(name):
+        return augment(crop, Augmentation(**NEVER, custom=name), np.random.default_rng(0))
+
+    np.testing.assert_array_equal(apply("my_augmentations:flip").image, crop.image[::-1])
+    with pytest.raises(UserError, match="returned float64"):
+        apply("my_augmentations:floats")
+    with pytest.raises(UserError, match="cannot be imported"):
+        apply("my_augmentations:absent")
