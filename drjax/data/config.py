@@ -31,8 +31,7 @@ class DataConfig:
     )
     split: str = setting(
         "paper",
-        "How the sets are [split](data.md#splits-and-leaks): by image as in the paper, or by "
-        "patient.",
+        "How the sets are [split](splits.md): by image as in the paper, or by patient.",
         choices=SPLIT_METHODS,
     )
     split_seed: int = setting(
@@ -40,16 +39,18 @@ class DataConfig:
     )
     split_file: str = setting(
         "",
-        "The `splits.csv` of an earlier run. The patients that it held out stay held out, in the "
-        "same split.",
+        "A table with the columns `dataset`, `image` and `split`, such as an earlier run's "
+        "`splits.csv`. The images that it lists keep those splits.",
     )
     folds: int = setting(
         0,
-        "If 2 or more, the patients of the sets that are both trained and tested on are dealt "
-        "into this many folds.",
+        "If 2 or more, the patients of the training sets are dealt into this many folds, and "
+        "one fold is the test.",
         within=(0, 100),
     )
-    fold: int = setting(0, "The fold that is the test, counted from 0.", within=(0, 99))
+    fold: int = setting(
+        0, "The fold that is the test, counted from 0.", within=(0, 99), needs="data.folds"
+    )
     held_out_site: str = setting(
         "", "A site that is wholly the test, and is neither trained nor validated on."
     )
@@ -57,11 +58,13 @@ class DataConfig:
         (),
         "With `sampling=sites`, each site's share of the draws, as in "
         "`aptos2019=0.4,messidor2=0.6`. If empty, the sites get equal shares.",
+        needs="sampling=sites",
     )
     grade_power: float = setting(
         1.0,
         "With `sampling=sites`, a grade's share of its site's draws follows its count to this "
         "power. At 1 every image is as likely, and at 0 every grade is.",
+        needs="sampling=sites",
         within=(0, 1),
     )
     camera_offsets: bool = setting(

@@ -2,14 +2,15 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from jaxtyping import Int
 
 from drjax.data.cache.crops import Crops
-from drjax.data.examples import SPLITS, TRAIN, Example, fingerprint
-from drjax.fundus.quality import OK
+from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, Example, fingerprint
+from drjax.status import Status
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Images:
     def labels(self) -> Int[np.ndarray, " n"]:
         return np.array([example.label for example in self.examples], np.int32)
 
+    def task_labels(self, task: str) -> Int[np.ndarray, " n"]:
+        """-1 where an image has no label for the task."""
+        return np.array([e.task_labels.get(task, NO_GRADE) for e in self.examples], np.int32)
+
     def select(self, rows: Iterable[int]) -> "Images":
         rows = list(rows)
         return Images(
@@ -41,17 +46,35 @@ class Images:
 
     def usable(self, split: str) -> "Images":
         states = zip(self.splits, self.statuses, strict=True)
-        return self.select(row for row, state in enumerate(states) if state == (split, OK))
+        return self.select(row for row, state in enumerate(states) if state == (split, Status.OK))
 
     def held_out(self) -> dict[str, "Images"]:
-        """Each set to evaluate, such as `aptos2019_validation`. Validation comes first."""
+        """Each site's held-out images, such as `aptos2019_validation`. Validation comes first."""
         rows: dict[str, list[int]] = {}
         for row in sorted(range(len(self)), key=lambda row: SPLITS.index(self.splits[row])):
             if self.splits[row] != TRAIN:
-                rows.setdefault(f"{self.examples[row].dataset}_{self.splits[row]}", []).append(row)
+                name = held_out_name(self.examples[row].site_name, self.splits[row])
+                rows.setdefault(name, []).append(row)
         return {name: self.select(members) for name, members in rows.items()}
 
     def fingerprint(self) -> str:
-        dealt = zip(self.splits, self.statuses, strict=True)
-        content = fingerprint(self.examples, self.crops.digests)
-        return hashlib.sha256(f"{content}{list(dealt)}".encode()).hexdigest()
+        """A SHA-256 of all that a run's results depend on."""
+        dealt = list(zip(self.splits, self.statuses, strict=True))
+        content = f"{fingerprint(self.examples, self.crops.digests)}{dealt}"
+        further = [(example.site, sorted(example.task_labels.items())) for example in self.examples]
+        content += str(further) if any(map(any, further)) else ""
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def released_fingerprint(self, patients: Sequence[str]) -> str:
+        """The fingerprint of a run made before sites and tasks, which knew these patients."""
+        examples = [
+            dataclasses.replace(example, patient=patient, site="", task_labels={})
+            for example, patient in zip(self.examples, patients, strict=False)
+        ]
+        same = len(patients) == len(self)
+        return dataclasses.replace(self, examples=examples).fingerprint() if same else ""
+
+
+def held_out_name(site: str, split: str) -> str:
+    """It names files too, so what a file's name cannot hold is spelled as in a URL."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*%]|^\.', lambda c: f"%{ord(c[0]):02X}", f"{site}_{split}")

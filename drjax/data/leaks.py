@@ -9,10 +9,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from drjax.data.cache.crops import Crops
+from drjax.data.cache.store import prepare_readable
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
 from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.tables.headers import patient_key
-from drjax.fundus.fingerprint import near_identical_groups
+from drjax.fundus.fingerprint import Signatures, near_identical_groups
+
+COPY_SIZE = 128  # of the crops on which a split by patient finds near copies
 
 # Whatever shaped the model, with the later splits that it can leak into.
 _SEEN = (("training", TRAIN, (VALIDATION, TEST)), ("validation", VALIDATION, (TEST,)))
@@ -27,25 +30,31 @@ class Copies(NamedTuple):
     near: Groups = ()  # at least two different files, with all their identical ones
 
 
-def find_copies(crops: Crops) -> Copies:
+def find_copies(crops: Crops, signatures: Signatures | None = None) -> Copies:
+    """Near copies are found from the crops' own signatures, unless others are given."""
     files = _indices_by_key(crops.digests)
-    alike = near_identical_groups(crops.select(indices[0] for indices in files).signatures)
+    signatures = crops.signatures if signatures is None else signatures
+    alike = near_identical_groups([signatures[indices[0]] for indices in files])
     near = [sorted(index for file in group for index in files[file]) for group in alike]
     return Copies([indices for indices in files if len(indices) > 1], sorted(near))
 
 
+def find_copies_at_one_size(examples: Sequence[Example], crops: Crops) -> Copies:
+    """The same copies whatever the crops' size. A borderline pair would differ between sizes."""
+    fixed, failures = prepare_readable(examples, COPY_SIZE)
+    signatures = crops.signatures  # these stay for photographs too small for that size
+    signatures[[row not in failures for row in range(len(crops))]] = fixed.signatures
+    return find_copies(crops, signatures)
+
+
+def patient_of(example: Example) -> tuple[str, str]:
+    """A public set's IDs are its own. The user's sets share theirs, as one clinic's tables do."""
+    return example.dataset if example.dataset in KNOWN_SETS else "", patient_key(example.patient)
+
+
 def patient_groups(examples: Sequence[Example]) -> list[list[int]]:
-    """The indices of each known patient.
-
-    A public set's IDs are its own. The user's sets share theirs, since one clinic's training and
-    test tables are two sets.
-    """
-
-    def key(example: Example) -> tuple[str, str]:
-        owner = example.dataset if example.dataset in KNOWN_SETS else ""
-        return owner, patient_key(example.patient)
-
-    groups = _indices_by_key(map(key, examples))
+    """The indices of each known patient."""
+    groups = _indices_by_key(map(patient_of, examples))
     return [group for group in groups if examples[group[0]].patient]
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import grain
+import jax
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Int, PyTree
 
 from drjax.data.cache.crops import Crops
-from drjax.data.sampling import make_sampler
+from drjax.data.sampling import Weights, make_sampler
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing, make_views
@@ -29,6 +30,8 @@ def training_batches(
     batch_size: int,
     seed: int,
     sampling: str = "balanced",
+    weights: Weights | None = None,
+    extras: PyTree = None,
     sets: Sequence[str] | None = None,
     start_step: int,
     end_step: int,
@@ -39,23 +42,25 @@ def training_batches(
     """This host's rows of each step's global batch, drawn as `sampling` says.
 
     The run's i-th example and its augmentation depend on `seed` and i alone, so a run can resume at
-    any step on any number of hosts.
+    any step on any number of hosts. `weights` come from `draw_weights`, and are equal by default.
+    `extras` is a dictionary of arrays with a row for each crop, which the batches then hold too.
     """
     grades = np.asarray(labels, np.int32)
     if len(grades) != len(crops):
         raise ValueError(f"{len(crops)} crops have {len(grades)} labels.")
-    sample = make_sampler(sampling, grades, batch_size, seed, sets)
+    weights = np.ones(len(grades)) if weights is None else weights
+    sample = make_sampler(sampling, grades, weights, batch_size, seed)
+    targets = {"label": grades, **(extras or {})}
     rows = _host_rows(batch_size, host, hosts)
 
     def make_batch(step: int) -> Batch:
-        views, label = _blank_views(preprocessing, len(rows)), np.empty(len(rows), np.int32)
+        views, drawn = _blank_views(preprocessing, len(rows)), np.empty(len(rows), int)
         for slot, row in enumerate(rows):
             number = step * batch_size + row
             rng = np.random.default_rng([seed, number])
-            index = sample(number, rng)
-            label[slot] = grades[index]
+            index = drawn[slot] = sample(number, rng)
             _fill(views, slot, make_views(crops[index], preprocessing, augmentation, rng))
-        return {"views": views, "label": label}
+        return {"views": views, **jax.tree.map(lambda column: column[drawn], targets)}
 
     return _made_ahead(make_batch, range(start_step, end_step), workers)
 

@@ -1,96 +1,164 @@
-"""Deals examples into training, validation and test, the same way whatever the run's seed."""
+"""Deals examples into training, validation and test. docs/splits.md has the rules."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import train_test_split
 
+from drjax.data.config import DataConfig
 from drjax.data.examples import NO_GRADE, SPLITS, TEST, TRAIN, VALIDATION, Example
 from drjax.data.leaks import Copies, Groups, tied_groups
+from drjax.data.lots import deal, draw_lot, lot_names
 from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.sets.opening import GENERATED_SITES
-from drjax.data.tables import write_table
+from drjax.data.tables import read_table, write_table
 from drjax.errors import UserError
 
-SPLIT_SEED = 42
-METHODS = ("paper", "patient")
 PAPER_SETS = ("aptos2019", "messidor2", *GENERATED_SITES)
+# Training lies between the others, so that changing one held-out share leaves the other split be.
+_SIDES = (TEST, TRAIN, VALIDATION)
+
+Shares = Mapping[str, float]
+
+
+class SplitRow(NamedTuple):
+    """A row of a run's splits table."""
+
+    dataset: str
+    image: str
+    split: str
+    label: int | None
+    patient: str = ""
 
 
 class SplitConstraint(NamedTuple):
     """Where one example may go."""
 
-    shares: dict[str, float]  # the splits that it may be dealt to, each with its share
+    shares: Shares  # the splits that it may be dealt to
     given: str  # its split if it cannot stay with its group; empty if it can follow the group
     roles: tuple[str, ...]  # all the splits that its set is named for
 
 
 def split_examples(
-    examples: Sequence[Example],
-    copies: Copies,
-    *,
-    train: Sequence[str],
-    validation: Sequence[str],
-    test: Sequence[str],
-    validation_share: float = 0.2,
-    test_share: float = 0.3,
-    method: str = "patient",
+    examples: Sequence[Example], digests: Sequence[str], copies: Copies, data: DataConfig
 ) -> list[str]:
     """Each example's split.
 
-    `train`, `validation` and `test` name sets. A set named in several is dealt between them by
-    grade, keeping a patient and copies of one photograph together. Splits that came with the labels
-    are kept, even where they leak. `method="paper"` deals the paper's sets image by image instead.
+    A set that is named for several splits is dealt between them, and a patient and the copies of
+    a photograph stay together. Splits that came with the labels are kept, even where they leak.
+
+    Args:
+        examples: The images of all the sets.
+        digests: Each one's SHA-256.
+        copies: Those that show the same photograph.
+        data: Names each split's sets, as the examples' `dataset` does.
     """
-    if method not in METHODS:
-        raise UserError(f"There is no split method {method!r}. Use {' or '.join(METHODS)}.")
-    named = {TRAIN: train, VALIDATION: validation, TEST: test}
-    held_out = {VALIDATION: validation_share, TEST: test_share}
-    members: dict[str, list[int]] = {}
+    groups, names = tied_groups(examples, copies), lot_names(examples, digests)
+    if data.folds or data.held_out_site:
+        examples = _marked_for_cross_validation(examples, groups, names, data)
+    members: dict[str, list[int]] = defaultdict(list)
     for index, example in enumerate(examples):
-        members.setdefault(example.dataset, []).append(index)
-    roles = {name: tuple(split for split in SPLITS if name in named[split]) for name in members}
+        members[example.dataset].append(index)
 
-    wishes: dict[int, SplitConstraint] = {}
+    constraints: dict[int, SplitConstraint] = {}
     for name, indices in members.items():
-        if not roles[name]:
-            raise ValueError(f"{name} is named for no split.")
         rows = [examples[index] for index in indices]
-        if method == "paper" and name in PAPER_SETS:
-            dealt = _deal_images(name, rows, _shares(roles[name], held_out))
-            fixed = {split: SplitConstraint({split: 1.0}, split, roles[name]) for split in SPLITS}
-            wishes.update(zip(indices, map(fixed.__getitem__, dealt), strict=True))
-        else:
-            wishes.update(zip(indices, _wishes(name, rows, roles[name], held_out), strict=True))
+        constraints.update(zip(indices, _constraints(name, rows, data), strict=True))
+    splits = _deal_groups(examples, constraints, groups, names, data.split_seed)
 
-    splits = _deal_groups(examples, wishes, tied_groups(examples, copies))
     for name, indices in members.items():
-        if empty := set(roles[name]) - {splits[index] for index in indices}:
+        wanted = {split for index in indices for split in constraints[index].shares}
+        if empty := wanted - {splits[index] for index in indices}:
             raise _too_small(name, len(indices), min(empty))
     return splits
 
 
+def is_the_papers(data: DataConfig) -> bool:
+    """Whether every set is dealt image by image, as in the paper."""
+    named = {*data.train, *data.validation, *data.test}
+    overruled = data.folds or data.held_out_site or data.split_file
+    return data.split == "paper" and named <= set(PAPER_SETS) and not overruled
+
+
 def write_splits(path: Path, examples: Sequence[Example], splits: Sequence[str]) -> None:
-    write_table(
-        path,
-        {
-            "dataset": [example.dataset for example in examples],
-            "image": [example.image for example in examples],
-            "split": splits,
-            "label": [None if example.label == NO_GRADE else example.label for example in examples],
-            "patient": [example.patient for example in examples],
-        },
-    )
+    columns: dict[str, Sequence[str | int | None]] = {
+        "dataset": [example.dataset for example in examples],
+        "image": [example.image for example in examples],
+        "split": splits,
+        "label": [None if example.label == NO_GRADE else example.label for example in examples],
+        "patient": [example.patient for example in examples],
+    }
+    if any(example.site for example in examples):
+        columns["site"] = [example.site_name for example in examples]
+    write_table(path, columns)
 
 
-def _shares(roles: Sequence[str], held_out: dict[str, float]) -> dict[str, float]:
+def read_splits(path: Path) -> list[SplitRow]:
+    roles = SplitRow._fields
+    table = read_table(path, roles, columns={role: role for role in roles})
+    columns = (table.grades(role) if role == "label" else table.text(role) for role in roles)
+    return list(map(SplitRow, *columns))
+
+
+def marked_as_in(path: Path, examples: Sequence[Example]) -> list[Example]:
+    """Gives each set that a splits table lists that table's splits, in place of its own."""
+    roles = ("dataset", "image", "split")
+    table = read_table(path, roles, columns={role: role for role in roles})
+
+    def key(dataset: str, image: str) -> tuple[str, PurePosixPath]:
+        return dataset, PurePosixPath(image).with_suffix("")  # copies of a set differ in format
+
+    marks = {}
+    for index, (dataset, image, split) in enumerate(zip(*map(table.text, roles), strict=True)):
+        if split not in SPLITS or not image:
+            raise table.error(index, "split", "is no image's split. Use train, validation or test.")
+        marks[key(dataset, image)] = split
+    listed = {dataset for dataset, _ in marks} & {example.dataset for example in examples}
+    found = {key(example.dataset, example.image) for example in examples}
+    if not listed or (lost := [mark for mark in marks if mark[0] in listed and mark not in found]):
+        missing = (
+            f"lists {lost[0][1]}, which {lost[0][0]} lacks" if listed else "lists none of them"
+        )
+        raise UserError(f"`config.data.split_file` is not of this run's sets: {path} {missing}.")
+    return [
+        dataclasses.replace(example, split=marks.get(key(example.dataset, example.image), ""))
+        if example.dataset in listed
+        else example
+        for example in examples
+    ]
+
+
+def _constraints(name: str, rows: Sequence[Example], data: DataConfig) -> Iterator[SplitConstraint]:
+    """Rows marked with a split keep it. A role that no row is marked for is dealt from the rest."""
+    roles = tuple(split for split in SPLITS if name in getattr(data, split))
+    if not roles:
+        raise ValueError(f"{name} is named for no split.")
+    settled = {row.split for row in rows}
+    if TRAIN in roles and (data.folds or data.held_out_site):
+        roles, settled = SPLITS, {TEST}
+    elif data.split == "paper" and name in PAPER_SETS and not data.split_file:
+        dealt = _deal_images(name, rows, _shares(roles, data), data.split_seed)
+        return (SplitConstraint({split: 1.0}, split, roles) for split in dealt)
+    # Rows that the user holds out are never trained on. A publisher's may be, if the user says so.
+    users_own = name not in KNOWN_SETS or data.split_file
+    settled &= set(SPLITS if TRAIN in roles and users_own else roles)
+    source, *others = roles
+    shares = _shares([source, *(role for role in others if role not in settled)], data)
+    marked = {
+        split: SplitConstraint(shares if split == source else {split: 1.0}, split, roles)
+        for split in settled
+    }
+    free = SplitConstraint(shares, source if len(roles) == 1 else "", roles)
+    return (marked.get(row.split, free) for row in rows)
+
+
+def _shares(roles: Sequence[str], data: DataConfig) -> Shares:
     if len(roles) == 1:
         return {roles[0]: 1.0}
-    shares = {role: held_out[role] for role in roles if role != TRAIN}
+    shares = {role: getattr(data, f"{role}_share") for role in roles if role != TRAIN}
     total = sum(shares.values())
     if min(shares.values()) <= 0 or (TRAIN in roles and total >= 1):
         raise UserError(
@@ -102,8 +170,10 @@ def _shares(roles: Sequence[str], held_out: dict[str, float]) -> dict[str, float
     return {role: share / total for role, share in shares.items()}
 
 
-def _deal_images(name: str, rows: Sequence[Example], shares: dict[str, float]) -> list[str]:
+def _deal_images(name: str, rows: Sequence[Example], shares: Shares, seed: int) -> list[str]:
     """The paper's split: stratified by grade, blind to patients and copies."""
+    from sklearn.model_selection import train_test_split  # slow to import
+
     grades = np.array([row.label for row in rows])
     first, *others = shares
     splits = np.full(len(rows), first, object)
@@ -112,7 +182,7 @@ def _deal_images(name: str, rows: Sequence[Example], shares: dict[str, float]) -
         rest = np.flatnonzero(splits == first)
         try:
             _, taken = train_test_split(
-                rest, test_size=shares[role] / left, stratify=grades[rest], random_state=SPLIT_SEED
+                rest, test_size=shares[role] / left, stratify=grades[rest], random_state=seed
             )
         except ValueError:
             raise _too_small(name, len(rows), role) from None
@@ -121,69 +191,97 @@ def _deal_images(name: str, rows: Sequence[Example], shares: dict[str, float]) -
     return splits.tolist()
 
 
-def _wishes(
-    name: str, rows: Sequence[Example], roles: tuple[str, ...], held_out: dict[str, float]
-) -> Iterator[SplitConstraint]:
-    """Rows marked with a split keep it. A role that no row is marked for is dealt from the rest."""
-    # Rows that the user holds out are never trained on. A publisher's may be, if the user says so.
-    honoured = SPLITS if TRAIN in roles and name not in KNOWN_SETS else roles
-    marked = {row.split for row in rows if row.split in honoured}
-    source, *others = roles
-    shares = _shares([source, *(role for role in others if role not in marked)], held_out)
-    wishes = {split: SplitConstraint({split: 1.0}, split, roles) for split in marked}
-    if source in marked:
-        wishes[source] = SplitConstraint(shares, source, roles)
-    free = SplitConstraint(shares, source if len(roles) == 1 else "", roles)
-    return (wishes.get(row.split, free) for row in rows)
-
-
 def _deal_groups(
-    examples: Sequence[Example], wishes: dict[int, SplitConstraint], groups: Groups
+    examples: Sequence[Example],
+    constraints: Mapping[int, SplitConstraint],
+    groups: Groups,
+    names: Sequence[str],
+    seed: int,
 ) -> list[str]:
-    """Sends each group in turn where it best keeps every grade's counts in proportion."""
     splits = [""] * len(examples)
-    dealt: Counter[tuple[str, int | None, str]] = Counter()
-    totals: Counter[tuple[str, int | None]] = Counter()
-
-    def strata(index: int) -> list[tuple[str, int | None]]:
-        """An example that has a choice counts towards its grade and towards its whole set."""
-        example = examples[index]
-        has_choice = len(wishes[index].shares) > 1
-        return [(example.dataset, example.label), (example.dataset, None)] if has_choice else []
-
-    def crowding(group: Sequence[int], split: str) -> float:
-        """How much the group would add to the sum of count² / target, least when in proportion."""
-        added: Counter[tuple[str, int | None]] = Counter()
-        cost = 0.0
-        for index in group:
-            for stratum in strata(index):
-                count = dealt[*stratum, split] + added[stratum]
-                cost += (2 * count + 1) / (wishes[index].shares[split] * totals[stratum])
-                added[stratum] += 1
-        return cost
-
-    def options(group: Sequence[int]) -> list[str]:
-        return [split for split in SPLITS if all(split in wishes[index].shares for index in group)]
-
-    def turn(group: Sequence[int]) -> tuple[bool, bytes]:
-        """Groups without a choice go first. A hash shuffles the rest, whatever the rows' order."""
-        names = (f"{SPLIT_SEED}:{examples[index].image}" for index in group)
-        lots = (hashlib.sha256(name.encode(errors="replace")).digest() for name in names)
-        return len(options(group)) > 1, min(lots)
-
-    totals.update(stratum for index in wishes for stratum in strata(index))
-    for group in sorted(groups, key=turn):
-        best = min(options(group), key=lambda split: crowding(group, split), default="")
-        given = [split for split in SPLITS if any(wishes[index].given == split for index in group)]
-        for index in group:
-            splits[index] = best or _split_apart(wishes[index], given)
-            dealt.update((*stratum, splits[index]) for stratum in strata(index))
+    by_shares: dict[tuple[tuple[str, float], ...], list[Sequence[int]]] = defaultdict(list)
+    for group in groups:
+        members = [constraints[index] for index in group]
+        if options := [side for side in _SIDES if all(side in each.shares for each in members)]:
+            shares = tuple((side, max(each.shares[side] for each in members)) for side in options)
+            by_shares[shares].append(group)
+            continue
+        # The group cannot stay whole. Each image joins a part of it, or stays out of training.
+        given = [split for split in SPLITS if any(each.given == split for each in members)]
+        for index, each in zip(group, members, strict=True):
+            joined = next((split for split in given if split in each.roles), each.roles[-1])
+            splits[index] = each.given or joined
+    for shares, peers in by_shares.items():
+        sides, sizes = zip(*shares, strict=True)
+        for index, side in _deal_by_grade(examples, peers, names, sizes, f"split {seed}"):
+            splits[index] = sides[side]
     return splits
 
 
-def _split_apart(wish: SplitConstraint, given: Sequence[str]) -> str:
-    """Where the group cannot be kept whole: join a part of it, or at least stay out of training."""
-    return wish.given or next((split for split in given if split in wish.roles), wish.roles[-1])
+def _deal_by_grade(
+    examples: Sequence[Example],
+    groups: Groups,
+    names: Sequence[str],
+    shares: Sequence[float],
+    salt: str,
+) -> Iterator[tuple[int, int]]:
+    """Each member's index and side. Every grade of every site is dealt on its own."""
+    kinds = [(example.site_name, example.label, bool(example.diseased)) for example in examples]
+    counts = Counter(kinds)
+    strata = defaultdict(list)
+    for group in groups:  # by its rarest grade, which is the likeliest to miss a side
+        strata[min((counts[kinds[index]], kinds[index]) for index in group)].append(group)
+    for peers in strata.values():
+        lots = [draw_lot(min(names[index] for index in group), salt) for group in peers]
+        for group, side in zip(peers, deal(lots, shares).tolist(), strict=True):
+            yield from ((index, side) for index in group)
+
+
+def _marked_for_cross_validation(
+    examples: Sequence[Example], groups: Groups, names: Sequence[str], data: DataConfig
+) -> list[Example]:
+    """Marks one fold or one site of the training sets as the test, and nothing else in them."""
+    dealt = {index for index, example in enumerate(examples) if example.dataset in data.train}
+    _check_cross_validation([examples[index] for index in dealt], data)
+    if data.folds:
+        peers = [members for group in groups if (members := sorted(dealt.intersection(group)))]
+        folds = _deal_by_grade(examples, peers, names, [1] * data.folds, f"fold {data.split_seed}")
+        tested = {index for index, fold in folds if fold == data.fold}
+        if not tested:
+            raise UserError(f"Fold {data.fold} is empty. Add patients, or use fewer folds.")
+    else:
+        tested = {index for index in dealt if examples[index].site_name == data.held_out_site}
+    return [
+        dataclasses.replace(example, split=TEST if index in tested else "")
+        if index in dealt
+        else example
+        for index, example in enumerate(examples)
+    ]
+
+
+def _check_cross_validation(training: Sequence[Example], data: DataConfig) -> None:
+    if (data.folds and data.held_out_site) or data.split_file:
+        raise UserError(
+            "Each of `config.data.folds`, `config.data.held_out_site` and `config.data.split_file` "
+            "says which images are the test. Set only one."
+        )
+    if data.folds and not (data.folds > 1 and data.fold < data.folds):
+        raise UserError(
+            f"`config.data.folds` is {data.folds} and `config.data.fold` is {data.fold}. There "
+            "must be at least two folds, and they are counted from 0."
+        )
+    sites = sorted({example.site_name for example in training})
+    if data.held_out_site and (data.held_out_site not in sites or len(sites) < 2):
+        raise UserError(
+            f"`config.data.held_out_site` is {data.held_out_site!r}. It must be one of two or more "
+            f"training sites, and this run has {', '.join(sites)}."
+        )
+    for example in training:
+        if example.split not in ("", TRAIN) and example.dataset not in KNOWN_SETS:
+            raise UserError(
+                f"{example.dataset} marks {example.image} for {example.split}, and "
+                "cross-validation would train on it. Remove the held-out images, or the marks."
+            )
 
 
 def _too_small(name: str, count: int, split: str) -> UserError:

@@ -1,25 +1,29 @@
 """A run's photographs: opened, cropped, split and checked for leaks."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from ml_collections import ConfigDict
 
 from drjax.data.cache.crops import Crops
 from drjax.data.cache.store import prepare
-from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, LabelledSet
+from drjax.data.config import DataConfig
+from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, Example, LabelledSet
 from drjax.data.images import Images
-from drjax.data.leaks import find_copies, find_leaks
+from drjax.data.leaks import find_copies, find_copies_at_one_size, find_leaks
+from drjax.data.predictions import table_name
 from drjax.data.sets.opening import GENERATED_SITES, generated_set, is_own, open_set
-from drjax.data.splits import split_examples
+from drjax.data.splits import SplitRow, is_the_papers, marked_as_in, split_examples
 from drjax.errors import UserError
 from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
-from drjax.fundus.quality import OK
-from drjax.grades import REFERABLE_GRADE
+from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.inference.saved_model import ImageSet, SavedModel
+from drjax.runs.config import tasks_of
+from drjax.status import Status
 
 SEEN_BEFORE = "seen by the starting model"
 _GENERATED_SIZE = 128
@@ -34,35 +38,71 @@ class Sources:
     columns: Mapping[str, str] | None = None  # its unusual headers, by role
 
 
-def open_sets(data: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
-    """The labels of every set that the config names, by that name."""
-    sets = {}
+def open_sets(config: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
+    """The labels of every set that the config names, by that name. Decodes no photograph."""
+    if "data" not in config:  # goes when its callers give the whole config
+        config, section = __import__("drjax").base_config(), config
+        config.data.update(section)
+    data, tasks, sets = config.data, tasks_of(config), {}
     for source in dict.fromkeys([*data.train, *data.validation, *data.test]):
         if source in GENERATED_SITES:
             site = GENERATED_SITES[source]
-            sets[source] = generated_set(source, data.generated_images, _GENERATED_SIZE, site)
-        elif Path(source).expanduser().is_file():
-            table = open_set(source, sources.data_dir, sources.images, sources.columns)
-            sets[source] = _with_five_grades(table)
+            labelled = generated_set(source, data.generated_images, _GENERATED_SIZE, site)
+        elif _is_table(source):
+            labelled = open_set(source, sources.data_dir, sources.images, sources.columns, tasks)
         else:
-            sets[source] = open_set(source, sources.data_dir)
-    if sources.images and not any(Path(source).expanduser().is_file() for source in sets):
-        raise UserError("--images goes with a label table, and this run has none. Leave it out.")
+            labelled = open_set(source, sources.data_dir, tasks=tasks)
+        sets[source] = _learnable(labelled, config)
+    given = ["images"] * bool(sources.images) + [f"{r}_column" for r in sources.columns or ()]
+    if given and not any(map(_is_table, sets)):
+        raise UserError(
+            f"`{given[0]}` goes with a label table, and this run has none. Leave it out."
+        )
     _check_names(sets)
-    check_training_labels(e.label for source in data.train for e in sets[source].examples)
+    check_training_examples(config, [e for source in data.train for e in sets[source].examples])
     return sets
 
 
-def _with_five_grades(labelled: LabelledSet) -> LabelledSet:
-    """To a run, a row with only a yes or no is a row without a grade."""
-    graded = tuple(example for example in labelled.examples if example.label != NO_GRADE)
-    if not graded:
-        raise UserError(
-            f"{labelled.name} says only whether each image is referable, and training needs grades "
-            "from 0 to 4. Add a label column. Only evaluate and calibrate take yes or no."
+def _is_table(source: str) -> bool:
+    return is_own(source) and Path(source).expanduser().is_file()
+
+
+def _learnable(labelled: LabelledSet, config: ConfigDict) -> LabelledSet:
+    """The rows that have a label for one of the run's tasks, without the other tasks' labels."""
+
+    def has_main_label(example: Example) -> bool:
+        return main_label(config, example) != NO_GRADE
+
+    rows = [
+        dataclasses.replace(
+            example,
+            task_labels={t: y for t, y in example.task_labels.items() if t in config.tasks.names},
         )
-    rest = tuple(example for example in labelled.examples if example.label == NO_GRADE)
-    return dataclasses.replace(labelled, examples=graded, unreferenced=labelled.unreferenced + rest)
+        for example in (*labelled.examples, *labelled.unreferenced)
+    ]
+    examples: list[Example] = []
+    rest: list[Example] = []
+    for row in rows:
+        used = has_main_label(row) or (row.task_labels and not row.ungradable)
+        (examples if used else rest).append(row)
+    if not examples:
+        raise UserError(
+            f"{labelled.name} says only whether each image is referable, and this model needs "
+            "grades from 0 to 4. Add a label column, or train a yes-or-no model with "
+            "`config.model.head=binary`."
+        )
+    return dataclasses.replace(labelled, examples=tuple(examples), unreferenced=tuple(rest))
+
+
+def main_label(config: ConfigDict, example: Example) -> int:
+    """The grade, or for a yes-or-no model whether it is referable. -1 where there is none."""
+    if config.model.head != "binary":
+        return example.label
+    return NO_GRADE if example.diseased is None else int(example.diseased)
+
+
+def main_labels(config: ConfigDict, images: Images) -> Int[np.ndarray, " n"]:
+    return np.array([main_label(config, example) for example in images.examples], np.int32)
 
 
 def _check_names(sets: Mapping[str, LabelledSet]) -> None:
@@ -76,31 +116,56 @@ def _check_names(sets: Mapping[str, LabelledSet]) -> None:
             )
 
 
-def check_training_labels(labels: Iterable[int]) -> None:
-    grades = sorted(set(labels))
-    referable = {grade >= REFERABLE_GRADE for grade in grades}
-    if len(referable) == 1:
+def check_training_labels(labels: object) -> None:
+    """Goes when its caller uses check_training_examples."""
+
+
+def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> None:
+    """Refuses labels from which a model would learn to give one answer to everyone."""
+    referable = {e.diseased for e in examples if main_label(config, e) != NO_GRADE}
+    if len(referable) < 2:
+        how, which = ("always", "Every") if any(referable) else ("never", "No")
         raise UserError(
-            f"The training images have no grade but {' and '.join(map(str, grades))}, so the model "
-            f"would {'always' if all(referable) else 'never'} refer. Labels must be grades from 0 "
-            f"to 4, not yes or no, with some of {REFERABLE_GRADE} or more and some below."
+            f"{which} training image is referable, so the model would {how} refer. Grades run from "
+            f"0 to 4, and some must be {REFERABLE_GRADE} or more and some below. For labels of yes "
+            "and no, use `referable_label_column=HEADER` with `config.model.head=binary`."
         )
+    for task, head in itertools.zip_longest(
+        config.tasks.names, config.tasks.heads, fillvalue="binary"
+    ):
+        labelled = [example for example in examples if task in example.task_labels]
+        highest = 1 if head == "binary" else NUM_GRADES - 1
+        if wrong := next((e for e in labelled if e.task_labels[task] > highest), None):
+            raise UserError(
+                f"{wrong.place or wrong.image}: the {task} label is {wrong.task_labels[task]}, and "
+                f"the head {head} takes 0 to {highest}. Mend the row, or name another head in "
+                "`config.tasks.heads`."
+            )
+        if len({example.task_labels[task] for example in labelled}) < 2:
+            raise UserError(
+                f"The task {task} needs training images with two different labels, and has none. "
+                "Name its column in `config.tasks.columns`, or train on a set that has it."
+            )
 
 
 def assemble(
-    config: ConfigDict, sets: Mapping[str, LabelledSet], start: SavedModel | None = None
+    config: ConfigDict,
+    sets: Mapping[str, LabelledSet],
+    start: SavedModel | None = None,
+    kept: Sequence[SplitRow] | None = None,
 ) -> Images:
+    """Crops every image and splits the sets. A run that has begun gives its `kept` split."""
+    names = {split: tuple(sets[source].name for source in config.data[split]) for split in SPLITS}
+    data = DataConfig(**config.data.to_dict() | names)
     examples = [example for labelled in sets.values() for example in labelled.examples]
+    to_split = marked_as_in(Path(data.split_file), examples) if data.split_file else examples
     crops = prepare(examples, max(config.preprocessing.sizes))
-    copies, data = find_copies(crops), config.data
-    splits = split_examples(
-        examples,
-        copies,
-        **{split: [sets[source].name for source in data[split]] for split in SPLITS},
-        validation_share=data.validation_share,
-        test_share=data.test_share,
-        method=data.split,
-    )
+    copies = find_copies(crops) if is_the_papers(data) else find_copies_at_one_size(examples, crops)
+    # Other images than it began with are dealt afresh, and their fingerprint then differs.
+    if kept and [row[:2] for row in kept] == [(e.dataset, table_name(e.image)) for e in examples]:
+        splits = [row.split for row in kept]
+    else:
+        splits = split_examples(to_split, crops.digests, copies, data)
     leaks = find_leaks(examples, splits, copies)
     if start is not None:
         for row in np.flatnonzero(
@@ -109,7 +174,7 @@ def assemble(
             if splits[row] != TRAIN:
                 leaks[row] = leaks[row] or SEEN_BEFORE
     statuses = [
-        status if data.quality_check or is_own(example.dataset) else OK
+        status if data.quality_check or is_own(example.dataset) else Status.OK
         for example, status in zip(examples, crops.statuses, strict=True)
     ]
     return Images(examples, crops, splits, statuses, leaks)

@@ -10,10 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
+from drjax.data import splits as splitting
+from drjax.data.config import DataConfig
 from drjax.data.examples import Example
 from drjax.data.leaks import Copies, find_leaks
+from drjax.data.lots import deal
 from drjax.data.sets.opening import open_set
-from drjax.data.splits import split_examples, write_splits
+from drjax.data.splits import marked_as_in, read_splits, write_splits
 from drjax.errors import UserError
 
 SAME_PATIENT, IDENTICAL_COPY = "same patient in training", "identical file in training"
@@ -21,10 +24,29 @@ PAPER = {"train": ("aptos2019", "messidor2"), "validation": ("aptos2019",), "tes
 ALL_ROLES = {"train": ("own",), "validation": ("own",), "test": ("own",)}
 
 
+def split_examples(examples, copies=None, method="patient", **settings):
+    copies = copies or Copies()
+    digests = [str(example.path) for example in examples]
+    return splitting.split_examples(examples, digests, copies, DataConfig(split=method, **settings))
+
+
+def sides(examples, **settings):
+    """Each image's split, by its file."""
+    splits = split_examples(examples, **(ALL_ROLES | settings))
+    return {example.path: split for example, split in zip(examples, splits, strict=True)}
+
+
 def make_set(name, count, eyes=2, marks=("",), seed=0):
     grades = np.random.default_rng(seed).choice(5, count, p=[0.5, 0.1, 0.25, 0.1, 0.05]).tolist()
     return [
-        Example(name, f"{at}.png", Path(), grade, f"{name}{at // eyes}", marks[at % len(marks)])
+        Example(
+            name,
+            f"{at}.png",
+            Path(name, str(at)),
+            grade,
+            f"{name}{at // eyes}",
+            marks[at % len(marks)],
+        )
         for at, grade in enumerate(grades)
     ]
 
@@ -66,7 +88,90 @@ def test_own_patients_stay_whole_and_grades_in_proportion(method):
     counts = Counter(zip(splits, (example.label for example in examples), strict=True))
     for grade, total in Counter(example.label for example in examples).items():
         for split, share in (("train", 0.5), ("validation", 0.2), ("test", 0.3)):
-            assert abs(counts[split, grade] - share * total) <= 2  # one patient
+            chance = np.sqrt(2 * total * share * (1 - share))  # at most two eyes a lot
+            assert abs(counts[split, grade] - share * total) <= 3 * chance
+
+
+def test_a_patients_side_depends_on_the_patient_and_the_seed_alone():
+    examples = make_set("own", 1000)
+    whole = sides(examples)
+    moved = [sides(examples[:at] + examples[at + 2 :]).items() - whole.items() for at in (0, 2, 40)]
+    assert moved == [set()] * 3
+    assert len(sides(examples[:600]).items() - whole.items()) <= 4
+    assert 400 < len(sides(examples, split_seed=1).items() - whole.items()) < 800
+    smaller = sides(examples, validation_share=0.1)
+    assert [whole[file] == "test" for file in whole] == [smaller[file] == "test" for file in whole]
+
+
+@pytest.mark.parametrize("patients", [True, False])
+def test_moving_or_converting_the_files_moves_nobody(patients):
+    examples = [
+        dataclasses.replace(e, patient=e.patient if patients else "") for e in make_set("own", 200)
+    ]
+    elsewhere = [
+        dataclasses.replace(e, dataset="b", image=f"../img/{e.image[:-3]}jpg") for e in examples
+    ]
+    assert sides(elsewhere, train=["b"], validation=["b"], test=["b"]) == sides(examples)
+
+
+def test_files_of_one_name_are_dealt_by_their_content():
+    examples = [
+        dataclasses.replace(e, patient="", image=f"{e.path}/eye.png") for e in make_set("own", 300)
+    ]
+    assert sides(examples[::-1]) == sides(examples)
+
+
+@given(st.integers(0, 10**6))
+def test_every_grade_of_three_patients_reaches_every_side(seed):
+    examples = [
+        Example("own", f"{n}.png", Path(str(n)), grade, f"p{n}")
+        for n, grade in enumerate([0] * 20 + [1, 2, 3, 4] * 3)
+    ]
+    splits = split_examples(examples, split_seed=seed, **ALL_ROLES)
+    assert len({(e.label, split) for e, split in zip(examples, splits, strict=True)}) == 15
+
+
+@given(st.lists(st.floats(0, 0.999), min_size=2, max_size=40, unique=True))
+def test_one_more_lot_moves_at_most_two_others(lots):
+    shares = [0.3, 0.5, 0.2]
+    assert (deal(lots, shares)[:-1] != deal(lots[:-1], shares)).sum() <= 2
+
+
+def test_a_lone_patient_trains():
+    assert deal([0.01], [0.3, 0.5, 0.2]).tolist() == [1]
+
+
+def test_each_patient_is_tested_in_one_fold_and_every_fold_validates():
+    examples = make_set("aptos2019", 100, 1) + make_set("messidor2", 200)
+    folds = np.array(
+        [split_examples(examples, method="paper", folds=5, fold=k, **PAPER) for k in range(5)]
+    )
+    assert ((folds == "test").sum(0) == 1).all()
+    assert (folds[:, 100::2] == folds[:, 101::2]).all()
+    assert all(set(fold[100:]) == {"train", "validation", "test"} for fold in folds)
+
+
+def test_a_held_out_site_is_the_whole_test():
+    examples = [
+        dataclasses.replace(e, site="ABC"[at // 40]) for at, e in enumerate(make_set("own", 120))
+    ]
+    splits = split_examples(examples, held_out_site="B", **ALL_ROLES)
+    assert splits[40:80] == ["test"] * 40
+    assert set(splits[:40]) == set(splits[80:]) == {"train", "validation"}
+
+
+def test_a_split_file_fixes_the_images_that_it_lists(tmp_path):
+    examples, table = make_set("messidor2", 100, marks=("validation",)), tmp_path / "splits.csv"
+    held = [dataclasses.replace(e, image=e.image.replace("png", "JPG")) for e in examples[:30]]
+    write_splits(table, held, ["test"] * 30)
+    assert read_splits(table)[0] == ("messidor2", "0.JPG", "test", held[0].label, "messidor20")
+    roles = dict.fromkeys(ALL_ROLES, ("messidor2",))
+    splits = split_examples(marked_as_in(table, examples), split_file=str(table), **roles)
+    assert (set(splits[:30]), set(splits[30:])) == ({"test"}, {"train", "validation"})
+    with pytest.raises(UserError, match="lists 0, which messidor2 lacks"):
+        marked_as_in(table, examples[1:])
+    with pytest.raises(UserError, match="lists none"):
+        marked_as_in(table, make_set("own", 4))
 
 
 pairs = st.lists(st.lists(st.integers(0, 239), min_size=2, max_size=2, unique=True), max_size=15)
@@ -112,7 +217,8 @@ def test_validation_is_dealt_from_training_where_the_column_has_none():
     examples = make_set("own", 200, 1, marks=("train", "test"))
     splits = split_examples(examples, Copies(), **ALL_ROLES)
     assert splits[1::2] == ["test"] * 100
-    assert Counter(splits[::2]) == {"train": 80, "validation": 20}
+    assert set(splits[::2]) == {"train", "validation"}
+    assert abs(splits.count("validation") - 20) <= 3 * np.sqrt(100 * 0.2 * 0.8)
 
 
 def test_an_unmarked_eye_follows_its_marked_fellow():
@@ -135,7 +241,10 @@ def test_a_publishers_split_holds_for_the_roles_named():
         (make_set("own", 50, eyes=50), {}, "too small"),
         (make_set("own", 50), {"test_share": 0.8}, "below 1"),
         (make_set("own", 50), {"validation_share": 0}, "above 0"),
-        (make_set("own", 50), {"method": "random"}, "paper or patient"),
+        (make_set("own", 50), {"folds": 3, "fold": 3}, "counted from 0"),
+        (make_set("own", 50), {"held_out_site": "own"}, "two or more training sites"),
+        (make_set("own", 50), {"folds": 3, "held_out_site": "own"}, "Set only one"),
+        (make_set("own", 50, marks=("", "test")), {"folds": 3}, "would train on it"),
         (make_set("aptos2019", 4), {"method": "paper", **PAPER}, "too small"),
     ],
 )

@@ -10,7 +10,7 @@ from jaxtyping import UInt8
 
 from drjax.data.cache.shards import Measure, measured, read_crop
 from drjax.fundus.field import Crop
-from drjax.fundus.fingerprint import signature
+from drjax.fundus.fingerprint import SIGNATURE_BYTES, signature
 from drjax.fundus.quality import quality_status
 
 MEASURES = (quality_status, signature)
@@ -45,14 +45,15 @@ class Crops:
     @property
     def statuses(self) -> list[str]:
         """Each crop's `quality_status`. Read from disk on every call."""
-        return [str(status) for status in self._measured(quality_status)]
+        return [str(status) for status in self.measured(quality_status)]
 
     @property
     def signatures(self) -> UInt8[np.ndarray, "n bytes"]:
         """Each crop's `signature`. Read from disk on every call."""
-        return np.array(self._measured(signature))
+        return np.array(self.measured(signature), np.uint8).reshape(-1, SIGNATURE_BYTES)
 
-    def _measured(self, measure: Measure) -> list[np.ndarray]:
+    def measured(self, measure: Measure) -> list[np.ndarray]:
+        """`measure` of each crop. It is computed at first use, and kept with the shard."""
         shards = {record.shard for record in self.records}
         values = {shard: measured(shard, self.size, measure) for shard in shards}
         return [values[record.shard][record.position] for record in self.records]

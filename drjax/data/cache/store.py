@@ -21,6 +21,7 @@ from drjax.files import cache_dir, read_json, write_json
 from drjax.fundus.decode import MAX_BYTES, UnreadableImage
 from drjax.fundus.field import CROP_VERSION, Crop
 from drjax.fundus.pipeline import load_crop
+from drjax.status import Status
 
 SHARD_IMAGES = 256  # the most that is in memory at once, and the most that a kill can lose
 SETTLED_NS = 2 * 10**9  # a younger file could change again without its times showing it
@@ -136,7 +137,7 @@ class _Store:
         outcome = self._crop(path)
         if isinstance(outcome, UnreadableImage):
             return outcome
-        return UnreadableImage("unreadable", "The file changed while it was being read.")
+        return UnreadableImage(Status.UNREADABLE, "The file changed while it was being read.")
 
     def _index_new_shards(self) -> None:
         names = {name for name in os.listdir(self._folder) if name[0] != "."}  # noqa: PTH208
