@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from drjax.errors import UserError
 
@@ -106,8 +106,9 @@ def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
     return open_set(str(source), flags.data_dir, flags.images, columns, dict.fromkeys(tasks, ""))
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    from drjax.inference.model import BATCH_SIZE
+def add_model_flags(parser: argparse.ArgumentParser, runs: bool = True) -> None:
+    """`runs` adds the flags of a command that runs the model, and does not only read it."""
+    from drjax.inference.engines import ENGINES
 
     parser.add_argument(
         "--model",
@@ -115,19 +116,27 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="a finished run's folder, or its model/; default: the shipped model",
     )
     parser.add_argument(
-        "--allow_import", action="store_true", help="run the code of the model's own head or fusion"
+        "--allow_import",
+        action="store_true",
+        help="run the code of the model's own backbone, fusion or head",
     )
-    parser.add_argument(
-        "--batch_size",
-        type=int,
-        help=f"over all devices; default: {BATCH_SIZE}, divided by the model's flips",
-    )
+    if runs:
+        parser.add_argument(
+            "--batch_size", type=int, help="the most photographs in the network at once"
+        )
+        parser.add_argument(
+            "--engine",
+            choices=ENGINES,
+            default="auto",
+            help="onnx: ONNX Runtime on the CPU; jax: JAX on every device; "
+            "default: whichever finishes first",
+        )
 
 
 def model_of(flags: argparse.Namespace) -> Model:
     from drjax.inference.model import load_model
 
-    return load_model(flags.model, flags.allow_import, flags.batch_size)
+    return load_model(flags.model, flags.allow_import, flags.batch_size, flags.engine)
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
@@ -158,13 +167,47 @@ def sources_of(flags: argparse.Namespace) -> Sources:
     return Sources(flags.data_dir, flags.images, named_columns(flags))
 
 
-def overrides_of(flags: argparse.Namespace) -> dict[str, str | tuple[str, ...]]:
+def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
+    """The config keys that the command line sets: each --config.KEY, and what --data stands for."""
     if flags.data is None:
         return flags.overrides
-    own = dict.fromkeys(["data.train", "data.validation", "data.test"], (flags.data,))
-    safe = {"data.split": "patient", "data.quality_check": "true"}
-    shares = {"data.validation_share": "0.15", "data.test_share": "0.2"}
-    return own | safe | shares | flags.overrides
+    from drjax.config import KEYS
+    from drjax.data.sets.opening import is_own
+
+    roles = dict.fromkeys(["data.train", "data.validation", "data.test"], (flags.data,))
+    safe = {"data.split": "patient", "data.quality_check": True}
+    if roles.keys() <= flags.overrides.keys():
+        raise UserError(f"--data has no role left beside {', '.join(roles)}. Leave it out.")
+    for key in safe.keys() & flags.overrides.keys():
+        only_own = is_own(Path(flags.data).name) and not roles.keys() & flags.overrides.keys()
+        if only_own and KEYS[key].parse(flags.overrides[key]) != safe[key]:
+            raise UserError(
+                f"--config.{key}={flags.overrides[key]} applies to the public sets alone. Your own "
+                "are always split by patient and checked for quality. Leave it out."
+            )
+    configs = flags.config if isinstance(flags.config, list) else [flags.config]
+    first, *others = (_fitted_to_one_set(path) | flags.overrides for path in configs)
+    for key in (key for other in others for key in other if other[key] != first[key]):
+        raise UserError(
+            f"The configs differ in {key}, so they would split {flags.data} in different ways. "
+            f"Give them one value with --config.{key}=VALUE."
+        )
+    return roles | safe | first
+
+
+def _fitted_to_one_set(path: Path) -> dict[str, Any]:
+    """The shares of a config under --data: its own where it sets them, and else smaller ones."""
+    from drjax.config import KEYS, find_config, load_config
+
+    data = load_config(find_config(path)).data
+    fitted: dict[str, Any] = {
+        # By identity, since a config may set a share to the very number that is the default.
+        f"data.{name}": share if data[name] is KEYS[f"data.{name}"].default else data[name]
+        for name, share in (("validation_share", 0.15), ("test_share", 0.2))
+    }
+    # The draws of the sets that --data replaces go with them.
+    sites = tuple(entry for entry in data.site_shares if entry.split("=")[0] not in data.train)
+    return fitted | {"data.site_shares": sites}
 
 
 def seed(text: str) -> int:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from drjax.cli.flags import overrides_of
 from drjax.cli.main import main
+from drjax.errors import UserError
 
 
 @pytest.mark.parametrize(
@@ -35,3 +37,70 @@ def test_a_name_prints_under_an_ascii_locale(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
     assert main(["audit", "."]) == 0
     assert rb"0/\u773c.jpg" in sys.stdout.buffer.getvalue()
+
+
+def run_overrides(tmp_path, *shares, **overrides):
+    """What `--data=clinic.csv` sets, beside a config for each of `shares`."""
+    paths = [tmp_path / f"config{number}.py" for number in range(len(shares))]
+    for path, line in zip(paths, shares, strict=True):
+        body = f"def get_config():\n    config = base_config()\n    {line}\n    return config\n"
+        path.write_text(f"from drjax import base_config\n{body}")
+    overrides = {f"data.{key}": value for key, value in overrides.items()}
+    return overrides_of(argparse.Namespace(data="clinic.csv", config=paths, overrides=overrides))
+
+
+@pytest.mark.parametrize(
+    ("line", "shares"),
+    [
+        ("pass", (0.15, 0.2)),
+        ("config.data.test_share = 0.5", (0.15, 0.5)),
+        ("config.data.test_share = 0.3", (0.15, 0.3)),  # the default's number, but chosen
+        ("config.data.validation_share = 0.1", (0.1, 0.2)),
+    ],
+)
+def test_one_set_for_every_role_keeps_the_shares_that_a_config_chose(tmp_path, line, shares):
+    found = run_overrides(tmp_path, line)
+    assert (found["data.validation_share"], found["data.test_share"]) == shares
+    assert found["data.train"] == found["data.test"] == ("clinic.csv",)
+
+
+def test_a_flag_outranks_the_config_and_settles_a_study_s_shares(tmp_path):
+    configs = ("pass", "config.data.test_share = 0.5")
+    with pytest.raises(UserError, match=r"differ in data\.test_share"):
+        run_overrides(tmp_path, *configs)
+    assert run_overrides(tmp_path, *configs, test_share="0.4")["data.test_share"] == "0.4"
+
+
+def test_the_draws_of_replaced_sets_go_with_them(tmp_path):
+    line = "config.data.site_shares = ({!r},)"
+    assert run_overrides(tmp_path, line.format("aptos2019=1"))["data.site_shares"] == ()
+    assert run_overrides(tmp_path, line.format("north=1"))["data.site_shares"] == ("north=1",)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [{"split": "paper"}, {"quality_check": "false"}, {"train": "a", "validation": "a", "test": ""}],
+)
+def test_keys_that_one_set_would_make_idle_are_refused(tmp_path, overrides):
+    with pytest.raises(UserError, match="Leave it out"):
+        run_overrides(tmp_path, "pass", **overrides)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "flag"),
+    [
+        ("audit idrid --label_column=x", "--label_column names a column of a label table"),
+        ("audit ward --patient_column=", "--patient_column names a column of a label table"),
+        ("audit ward --images=ward", "--images goes with a label table"),
+        ("audit ward --data_dir=ward", "--data_dir holds the known sets"),
+        ("score t.csv --against_grade_column=x", "--against=TABLE"),
+        ("score t.csv --p_referable_column=risk", "leave out --p_referable_column"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(tmp_path, monkeypatch, capsys, arguments, flag):
+    monkeypatch.chdir(tmp_path)
+    Path("ward/0").mkdir(parents=True)
+    Path("ward/0/a.jpg").touch()
+    Path("t.csv").write_text("label,grade,risk\n0,0,\n2,2,\n")
+    assert main(arguments.split()) == 1
+    assert flag in capsys.readouterr().err

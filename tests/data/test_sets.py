@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from drjax.data.examples import fingerprint
+from drjax.data.sets import odir
 from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.sets.opening import generated_set, open_set
 from drjax.errors import UserError
@@ -334,3 +335,95 @@ def test_two_visit_columns_do_not_keep_a_table_from_opening(tmp_path):
         tmp_path, "image,label,Visit,Visit #\na,1,baseline,1\n", "a.jpg"
     ).examples
     assert example.visit == "baseline"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "expected"),
+    [
+        ("laser spot\uff0cmoderate non proliferative retinopathy", (2, False)),
+        ("severe nonproliferative retinopathy,lens dust", (3, False)),
+        ("severe proliferative diabetic retinopathy", (4, False)),
+        ("glaucoma\uff0cmyopia retinopathy", (0, False)),
+        ("diabetic retinopathy", (None, False)),
+        ("suspected moderate non proliferative retinopathy", (None, False)),
+        ("drusen,branch retinal vein occlusion", (None, False)),
+        ("hypertensive retinopathy", (None, False)),
+        ("post laser photocoagulation", (None, False)),
+        ("wet age-related macular degeneration", (None, False)),
+        ("", (None, False)),
+        ("no fundus image", (None, True)),
+    ],
+)
+def test_odir_s_keywords(keywords, expected):
+    assert odir.grade_of(keywords) == expected
+
+
+def test_kaggle_s_odir_repeats_a_row_for_each_photograph_that_it_kept(tmp_path):
+    rows_ = [f"{n},60,{n}_left.jpg,{n}_right.jpg,cataract,normal fundus\n" for n in (1, 2, 3, 1, 3)]
+    images = [f"preprocessed_images/{n}.jpg" for n in ("1_left", "1_right", "2_right", "3_left")]
+    lay_out(tmp_path / "odir", *images, tables={"full_df.csv": ODIR_HEADER + "".join(rows_)})
+    found = open_set("odir", tmp_path)
+    # Patient 2 lost a photograph at Kaggle. Patient 3 lost one here, so its row stays.
+    assert " ".join(e.image[:3] for e in found.examples) == "1_l 1_r 2_r 3_l 3_r"
+    assert found.examples[0].other == (("keywords", "cataract"), ("Patient Age", "60"))
+    assert found.repeated == ()
+
+
+def test_deepdrid_s_eye_is_that_of_the_name_and_its_quality_is_kept(tmp_path):
+    images, tables, *_ = LAYOUTS["deepdrid"]
+    swapped = {name: text.replace("0,0,,3", "0,,1,3") for name, text in tables.items()}
+    lay_out(tmp_path / "deepdrid", *images, tables=swapped)
+    first = open_set("deepdrid", tmp_path).examples[0]
+    assert (first.eye, first.label, dict(first.other)["Clarity"]) == ("left", 1, "8")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "anodr bmilddr cmoderatedr dseveredr eproliferativedr",
+        "a_No_DR b_Mild c_Moderate d_Severe eproDR",
+        "0-No_DR 1-Mild 2-Moderate 3-Severe 4-Proliferative_DR",
+    ],
+)
+@pytest.mark.parametrize("form", ["{split}/{grade}", "{grade}/{split}"])
+def test_folders_of_splits_and_grades(tmp_path, names, form):
+    splits = {"Training set": "train", "val": "validation", "TEST": "test"}
+    expected = {
+        f"{form.format(split=folder, grade=name)}/x.png": (grade, split)
+        for folder, split in splits.items()
+        for grade, name in enumerate(names.split())
+    }
+    found = open_set(str(lay_out(tmp_path, *expected)), tmp_path).examples
+    assert {e.image: (e.label, e.split) for e in found} == expected
+
+
+def test_folders_may_say_only_yes_or_no(tmp_path):
+    found = open_set(str(lay_out(tmp_path, "non_referable/a.jpg", "referable/b.jpg")), tmp_path)
+    assert [(e.label, e.diseased) for e in found.examples] == [(-1, False), (-1, True)]
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("0 0 0 1 1", "no grade but 0 and 1"),
+        ("No_DR DR", "names no grade"),
+        ("anodr bmoderatedr", "names no grade"),  # a scale of fewer classes
+        ("0 1_No_DR", "names no grade"),
+        ("0/Mild", "names two grades"),
+        ("1/train/0", "names two grades"),
+    ],
+)
+def test_ambiguous_folders_are_refused(tmp_path, folders, message):
+    lay_out(tmp_path, *(f"{folder}/{n}.jpg" for n, folder in enumerate(folders.split())))
+    with pytest.raises(UserError, match=message):
+        open_set(str(tmp_path), tmp_path)
+
+
+def test_a_table_s_faults_come_in_one_message(tmp_path):
+    text = "image,label,split,gradable\na,7,train,1\nb,0,trian,1\nc,mid,test,2\n"
+    with pytest.raises(UserError) as refusal:
+        open_table(tmp_path, text, "a.jpg")
+    faults = ("row 2, column 'label'", "row 4 ('mid')", "row 3, column 'split'", "'gradable': '2'")
+    assert all(fault in str(refusal.value) for fault in faults)
+    with pytest.raises(UserError, match=r"row 3: .*two grades.*\n.*row 4: .*fits 2 files"):
+        open_table(tmp_path, "image,label\na,0\na,2\nb,0\n", "b.jpg", "b.png")

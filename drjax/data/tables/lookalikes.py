@@ -4,7 +4,14 @@ import re
 from collections.abc import Sequence
 
 from drjax.data.tables.cells import parse_grade
-from drjax.data.tables.headers import REFERRAL_HEADERS, STAND_INS, choice, header_key, is_headed
+from drjax.data.tables.headers import (
+    REFERRAL_HEADERS,
+    STAND_INS,
+    choice,
+    header_key,
+    holds_predictions,
+    is_headed,
+)
 from drjax.data.tables.references import FALLBACK
 from drjax.data.tables.table import Table
 from drjax.errors import UserError
@@ -28,7 +35,8 @@ def refuse_yes_no_as_grades(table: Table, role: str, grades: Answers) -> None:
         return
     header = table.header(role)
     says_grade = header_key(header) == role or bool(re.search(_GRADE_WORDS, header_key(header)))
-    referrals = [other for other in table.others() if is_headed(REFERRAL_HEADERS, other)]
+    by_hand = [] if holds_predictions(table.headers) else table.others()
+    referrals = [other for other in by_hand if is_headed(REFERRAL_HEADERS, other)]
     # Any two of these show that the column holds grades.
     if says_grade + table.was_named(role) + (len(given) < FEW_ROWS and not referrals) >= 2:
         return
