@@ -12,7 +12,7 @@ import peer
 import torch
 from coral_pytorch import dataset, losses
 
-from drjax.model.weights import port_timm
+from drjax.model.backbones import BACKBONES
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import golden_inputs
@@ -44,7 +44,7 @@ def grader_values() -> dict[str, np.ndarray]:
     statistics = {}
     for index, (name, branch) in enumerate(zip(("b0", "b3"), model.branches, strict=True)):
         tensors = branch.state_dict() | {key: p.grad for key, p in branch.named_parameters()}
-        ported = port_timm(name, {key: tensor.numpy() for key, tensor in tensors.items()})
+        ported = BACKBONES[name].load({key: tensor.numpy() for key, tensor in tensors.items()})
         grads[f"branch{index}"] = ported["params"]
         statistics[f"branch{index}"] = ported["batch_stats"]
     return {

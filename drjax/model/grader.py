@@ -1,84 +1,41 @@
-"""The whole network: a backbone for each view, a fusion and a head."""
+"""The whole network: a backbone for each view, a fusion, and a head for each task."""
 
-import dataclasses
-import pkgutil
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, UInt8
+from jaxtyping import Array, Float, PRNGKeyArray, Real
 
-from drjax.errors import UserError
-from drjax.model.backbones.efficientnet import BACKBONES, TOP_CHANNELS, EfficientNet, Mode
+from drjax.model import arguments
+from drjax.model.architecture import (
+    FLIP_COUNTS,  # noqa: F401
+    FLIPS,
+    Architecture,
+    Compute,
+    find_backbone,
+)
+from drjax.model.backbones.base import Backbone, Mode, Variables
 from drjax.model.dense import Params
-from drjax.model.fusion import FUSIONS, Fusion
-from drjax.model.heads import HEADS, Head
-from drjax.model.layout import Stock, choose_layout
+from drjax.model.heads import Head
+from drjax.model.layout import FeatureMap, Images, Layout, Pooled, Stock, choose_layout
 
-Views = Sequence[UInt8[Array, "batch size size 3"]]
-Variables = dict[str, Params]  # "params" and "batch_stats"
-Part = TypeVar("Part", Head, Fusion)
+Views = Sequence[Real[Array, "batch size size 3"]]  # uint8, or floats on the same scale
 
-FLIPS = ((), (2,), (1,), (1, 2))  # the reversed axes: none, left to right, upside down, both
-FLIP_COUNTS = (1, 2, 4)
-
-_IMAGENET_MEAN = np.array([[[[0.485, 0.456, 0.406]]]], np.float32) * 255
-_IMAGENET_DEVIATION = np.array([[[[0.229, 0.224, 0.225]]]], np.float32) * 255
-
-
-@dataclasses.dataclass(frozen=True)
-class Architecture:
-    """What the weights mean. A fusion or head is a built-in name, or `module:attribute`."""
-
-    backbones: tuple[str, ...] = ("b0", "b3")
-    fusion: str = "gate"
-    head: str = "ordinal"
-    flips: int = 1  # outside training, each backbone averages over this many of `FLIPS`
-
-    @property
-    def widths(self) -> tuple[int, ...]:
-        return tuple(BACKBONES[name].channels(TOP_CHANNELS) for name in self.backbones)
-
-    def find_fusion(self) -> Fusion:
-        return _find(self.fusion, FUSIONS, Fusion)
-
-    def find_head(self) -> Head:
-        return _find(self.head, HEADS, Head)
-
-
-@dataclasses.dataclass(frozen=True)
-class Compute:
-    """How the backbones run. It changes results by rounding only."""
-
-    layout: str = "auto"
-    dtype: str = "float32"
+_PEAK_WEIGHT = 0.15  # brings a channel's maximum to about the size of its mean
 
 
 class Outputs(NamedTuple):
+    """What a grader computes. Feature maps have their channels last."""
+
     logits: Float[Array, "batch logits"]
-    features: Float[Array, "batch features"]  # what the head saw
+    features: Float[Array, "batch features"]  # what the heads saw
     gate: Float[Array, "batch narrow"] | None
-    maps: tuple[Float[Array, "batch height width channels"], ...]  # each backbone's last
-
-
-def _find(name: str, built_in: Mapping[str, Part], kind: type[Part]) -> Part:
-    what = kind.__name__.lower()
-    if ":" not in name:
-        if name not in built_in:
-            raise UserError(
-                f"There is no {what} '{name}'. Choose from {', '.join(built_in)}, "
-                "or name your own as module:attribute."
-            )
-        return built_in[name]
-    try:
-        part = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UserError(f"The {what} '{name}' cannot be imported: {error}") from error
-    if not isinstance(part, kind):
-        raise UserError(f"'{name}' is no drjax.{kind.__name__}.")
-    return part
+    maps: tuple[Images, ...]  # each backbone's last
+    task_logits: dict[str, Float[Array, "batch logits"]]
+    stages: tuple[tuple[Images, ...], ...] = ()  # each backbone's maps by stage, if asked for
 
 
 def branch_name(index: int) -> str:
@@ -86,83 +43,252 @@ def branch_name(index: int) -> str:
 
 
 def init_backbone(name: str, key: PRNGKeyArray) -> Variables:
-    network = EfficientNet(BACKBONES[name], Mode(Stock(), training=False))
-    return dict(network.lazy_init(key, jax.ShapeDtypeStruct((1, 32, 32, 3), jnp.float32)))
+    return {"batch_stats": {}, **find_backbone(name).init(key)}
 
 
 def init_grader(
     architecture: Architecture, key: PRNGKeyArray, backbones: Sequence[Variables] | None = None
 ) -> Variables:
-    """A new fusion and head, on the given backbones or on random ones."""
+    """A new fusion and new heads, on the given backbones or on random ones.
+
+    Args:
+        architecture: the grader's parts.
+        key: a random key.
+        backbones: each backbone's variables, as `load_backbone` gives them.
+
+    Returns:
+        `{"params", "batch_stats"}`. Both hold "branch0", "branch1" and so on. The first also
+        holds "fusion", "head" and, if there are further tasks, "tasks" with a head for each.
+
+    Example:
+        >>> variables = init_grader(Architecture(("tiny",), "concat"), jax.random.key(0))
+        >>> list(variables["params"])
+        ['branch0', 'fusion', 'head']
+    """
+    arguments.require_key(key)
     fusion_key, head_key, *keys = jax.random.split(key, 2 + len(architecture.backbones))
     if backbones is None:
         backbones = list(map(init_backbone, architecture.backbones, keys))
+    _require_one_each("backbones", backbones, architecture)
     variables = {
-        collection: {branch_name(i): backbone[collection] for i, backbone in enumerate(backbones)}
+        collection: {branch_name(i): one.get(collection, {}) for i, one in enumerate(backbones)}
         for collection in ("params", "batch_stats")
     }
     fusion = architecture.find_fusion()
     fusion_params = fusion.init(fusion_key, architecture.widths)
     features = [jax.ShapeDtypeStruct((1, width), jnp.float32) for width in architecture.widths]
-    fused, _ = jax.eval_shape(fusion.apply, fusion_params, features)
-    head_params = architecture.find_head().init(head_key, fused.shape[-1])
+    width = jax.eval_shape(fusion.apply, fusion_params, features)[0].shape[-1]
+    head_params = architecture.find_head().init(head_key, width)
     variables["params"] |= {"fusion": fusion_params, "head": head_params}
+    if architecture.tasks:
+        variables["params"]["tasks"] = {
+            task: head.init(_task_key(head_key, index), width)
+            for index, (task, head) in enumerate(architecture.find_task_heads().items())
+        }
     return variables
+
+
+def layer_depths(architecture: Architecture, params: Params) -> Params:
+    """Each parameter's stage number, for freezing stages and for layer-wise learning rates.
+
+    Args:
+        architecture: the grader's parts.
+        params: its variables' "params".
+
+    Returns:
+        Integers, in the structure of `params`. A backbone's stages count from 0 at its input.
+        The fusion and the heads have `architecture.depth`, which is above them all.
+
+    Example:
+        >>> tiny = Architecture(("tiny",), "concat")
+        >>> depths = layer_depths(tiny, init_grader(tiny, jax.random.key(0))["params"])
+        >>> depths["branch0"]["stem"], depths["branch0"]["top"], depths["head"]["out"]["bias"]
+        (0, 2, 3)
+    """
+    branches = {branch_name(i): one for i, one in enumerate(architecture.find_backbones())}
+    top = architecture.depth
+
+    def depth(path: tuple, _: Array) -> int:
+        return branches[path[0].key].stage_of(path[1].key) if path[0].key in branches else top
+
+    return jax.tree.map_with_path(depth, params)
 
 
 def apply_top(
     architecture: Architecture,
     params: Params,
-    features: Sequence[Float[Array, "batch _"]],
+    features: Sequence[Pooled],
     dropout_keys: PRNGKeyArray | None = None,
 ) -> Outputs:
-    """The fusion and the head, on each backbone's pooled features."""
+    """The fusion and the heads, on each backbone's pooled features."""
     fused, gate = architecture.find_fusion().apply(params["fusion"], features)
-    head = jax.vmap(architecture.find_head().apply, in_axes=(None, 0, 0))
-    return Outputs(head(params["head"], fused, dropout_keys), fused, gate, maps=())
+
+    def logits_of(head: Head, params: Params, keys: PRNGKeyArray | None) -> Array:
+        return jax.vmap(head.apply, in_axes=(None, 0, 0))(params, fused, keys)
+
+    logits, task_logits = logits_of(architecture.find_head(), params["head"], dropout_keys), {}
+    for index, (task, head) in enumerate(architecture.find_task_heads().items()):
+        keys = None if dropout_keys is None else jax.vmap(_task_key, (0, None))(dropout_keys, index)
+        task_logits[task] = logits_of(head, params["tasks"][task], keys)
+    return Outputs(logits, fused, gate, (), task_logits)
 
 
 def apply_grader(
     architecture: Architecture,
     variables: Variables,
     views: Views,
-    compute: Compute = Compute(),
+    compute: Compute = Compute(),  # noqa: B008
     *,
     dropout_keys: PRNGKeyArray | None = None,
     axis_name: str | None = None,
+    stages: bool = False,
 ) -> tuple[Outputs, Params]:
-    """Returns the outputs and the BatchNorm statistics. A key for each example means training."""
-    layout = choose_layout(compute.layout, batch=len(views[0]))
-    mode = Mode(layout, training=dropout_keys is not None, axis_name=axis_name)
-    maps, batch_stats = [], {}
-    for index, (backbone, view) in enumerate(zip(architecture.backbones, views, strict=True)):
-        name = branch_name(index)
-        feature_map, updated = EfficientNet(BACKBONES[backbone], mode).apply(
-            {collection: tree[name] for collection, tree in variables.items()},
-            ((view - _IMAGENET_MEAN) / _IMAGENET_DEVIATION).astype(compute.dtype),
-            mutable=["batch_stats"],
+    """Runs the whole network once, with no test-time augmentation.
+
+    Args:
+        architecture: the grader's parts.
+        variables: from `init_grader`, or a trained model's.
+        views: a batch of RGB images for each backbone, as uint8 with channels last. For a gradient
+            with respect to the pixels, give floats on the same scale of 0 to 255. Floats that were
+            scaled to 1 or standardised raise ValueError, or give NaN under `jit` and `vmap`.
+        compute: the layout and precision, and stochastic depth and frozen stages for training.
+        dropout_keys: a random key for each example, which means training.
+        axis_name: the mapped axis over which BatchNorm shares its statistics.
+        stages: whether to return every stage's feature map.
+
+    Returns:
+        The `Outputs`, and the new "batch_stats", which change only in training.
+
+    Example:
+        >>> tiny, views = Architecture(("tiny",), "concat"), [np.zeros((2, 32, 32, 3), np.uint8)]
+        >>> outputs, _ = apply_grader(tiny, init_grader(tiny, jax.random.key(0)), views)
+        >>> outputs.logits.shape
+        (2, 4)
+    """
+    arguments.require_entries("variables", variables, ("params", "batch_stats"), "init_grader")
+    views = _checked_views(architecture, views)
+    batch = views[0].shape[0]
+    if dropout_keys is not None and jnp.shape(dropout_keys)[:1] != (batch,):
+        raise ValueError(
+            f"`dropout_keys` must hold a key for each of the {batch} examples, "
+            f"not have the shape {jnp.shape(dropout_keys)}."
         )
-        maps.append(feature_map)
-        batch_stats[name] = updated["batch_stats"]
-    features = [layout.pool(feature_map) for feature_map in maps]
+    maps, features, batch_stats = [], [], {}
+    for index, (backbone, view) in enumerate(
+        zip(architecture.find_backbones(), views, strict=True)
+    ):
+        name = branch_name(index)
+        layout = choose_layout(compute.layout, batch) if backbone.any_layout else Stock()
+        own = {"params": variables["params"][name]}
+        own["batch_stats"] = variables["batch_stats"].get(name, {})
+        mode = Mode(layout)
+        if dropout_keys is not None:
+            keys = jax.vmap(_branch_key, (0, None))(dropout_keys, index)
+            mode = Mode(layout, keys, axis_name, compute.drop_path, compute.frozen_stages)
+            own["params"] = _freeze(backbone, own["params"], compute.frozen_stages)
+        by_stage, batch_stats[name] = backbone.apply(
+            own, _standardise(backbone, view).astype(compute.dtype), mode
+        )
+        features.append(pool(architecture, layout, by_stage[-1]))
+        maps.append(tuple(map(layout.channels_last, by_stage if stages else by_stage[-1:])))
     outputs = apply_top(architecture, variables["params"], features, dropout_keys)
-    return outputs._replace(maps=tuple(map(layout.channels_last, maps))), batch_stats
+    last = tuple(by_stage[-1] for by_stage in maps)
+    return outputs._replace(maps=last, stages=tuple(maps) if stages else ()), batch_stats
 
 
 def apply_averaged(
-    architecture: Architecture, variables: Variables, views: Views, compute: Compute = Compute()
+    architecture: Architecture,
+    variables: Variables,
+    views: Views,
+    compute: Compute = Compute(),  # noqa: B008
+    stages: bool = False,
 ) -> Outputs:
-    """The outputs of a trained grader, from its backbones' maps averaged over flipped views."""
+    """A trained grader's outputs, with its backbones' features averaged over flipped views.
+
+    Args:
+        architecture, variables, views, compute, stages: as for `apply_grader`.
+
+    Returns:
+        The `Outputs`. Each feature map is the mean of the flips' maps, turned back.
+    """
+    once = functools.partial(apply_grader, architecture, variables, compute=compute, stages=stages)
     if architecture.flips == 1:
-        return apply_grader(architecture, variables, views, compute)[0]
+        return once(views)[0]
     flips = FLIPS[: architecture.flips]
+
+    def maps_of(flipped: Views) -> tuple:
+        outputs, _ = once(flipped)
+        return outputs.maps, outputs.stages
+
+    def turned_back(stack: Float[Array, "flips batch height width channels"]) -> Images:
+        return jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32)
+
+    views = _checked_views(architecture, views)
     # One flip at a time, so that memory does not grow with their number.
-    stacks = jax.lax.map(
-        lambda flipped: apply_grader(architecture, variables, flipped, compute)[0].maps,
-        tuple(jnp.stack([jnp.flip(view, axes) for axes in flips]) for view in views),
-    )
-    maps = tuple(
-        jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32) for stack in stacks
-    )
+    stacks = jax.lax.map(maps_of, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
+    maps, by_stage = jax.tree.map(turned_back, stacks)
     features = [feature_map.mean((1, 2)) for feature_map in maps]
-    return apply_top(architecture, variables["params"], features)._replace(maps=maps)
+    if architecture.pooling != "mean":  # the maximum of a mean is below what training saw
+        pool_each = jax.vmap(functools.partial(pool, architecture, Stock()))
+        features = [pool_each(stack).mean(0) for stack in stacks[0]]
+    outputs = apply_top(architecture, variables["params"], features)
+    return outputs._replace(maps=maps, stages=by_stage)
+
+
+def pool(architecture: Architecture, layout: Layout, feature_map: FeatureMap) -> Pooled:
+    mean = layout.pool(feature_map)
+    if architecture.pooling == "mean":
+        return mean
+    return jnp.concatenate([mean, _PEAK_WEIGHT * layout.peak(feature_map)], axis=-1)
+
+
+# The main head uses a key as it comes, and `fold_in` of a small number repeats what `split` gives.
+def _task_key(key: PRNGKeyArray, index: int) -> PRNGKeyArray:
+    return jax.random.fold_in(key, 1000 + index)
+
+
+def _branch_key(key: PRNGKeyArray, index: int) -> PRNGKeyArray:
+    return jax.random.fold_in(key, 2000 + index)
+
+
+def _freeze(backbone: Backbone, params: Params, stages: int) -> Params:
+    """The backward pass then stops at the first stage that trains."""
+    return {
+        name: jax.lax.stop_gradient(part) if backbone.stage_of(name) < stages else part
+        for name, part in params.items()
+    }
+
+
+def _standardise(backbone: Backbone, view: Real[Array, "batch size size 3"]) -> Images:
+    mean, deviation = np.float32([backbone.mean, backbone.deviation]).reshape(2, 1, 1, 1, 3) * 255
+    return (view - mean) / deviation
+
+
+def _require_one_each(name: str, items: Sequence, architecture: Architecture) -> None:
+    several = isinstance(items, Sequence)
+    if not several or len(items) != len(architecture.backbones):
+        raise ValueError(
+            f"`{name}` must be a list or tuple with an entry for each of the backbones "
+            f"{architecture.backbones}, not {len(items) if several else type(items).__name__}."
+        )
+
+
+def _checked_views(architecture: Architecture, views: Views) -> Views:
+    _require_one_each("views", views, architecture)
+    checked: list[Array] = []
+    for index, view in enumerate(views):
+        name = f"views[{index}]"
+        view = arguments.as_numbers(name, view)
+        batch = checked[0].shape[0] if checked else "batch"
+        if view.ndim != 4 or view.shape[3] != 3 or (checked and view.shape[0] != batch):
+            raise ValueError(
+                f"`{name}` must have the shape ({batch}, height, width, 3), not {view.shape}."
+            )
+        if view.dtype != jnp.uint8:
+            # A gradient method may step a little outside the scale, or start from black.
+            low, high = view.min(), view.max()
+            scaled = ((high > 0) & (high <= 1)) | ((low < 0) & (high < 8))
+            valid = ~scaled & (low > -128) & (high < 512)
+            view = arguments.nan_unless(valid, name, view, "pixels on the scale of 0 to 255")
+        checked.append(view)
+    return checked

@@ -1,20 +1,22 @@
 """A backbone's layers in two memory layouts. Both take the same weights and give the same values.
 
 Maps are float32 or bfloat16. Weights, statistics and pooled features are always float32.
+A convolution pads as PyTorch does, or with `same` as TensorFlow does. They differ at stride 2.
 """
 
 import dataclasses
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
-from drjax.model.cpu import depthwise, normalization
+from drjax.model.architecture import LAYOUTS  # noqa: F401
+from drjax.model.cpu import convolution, depthwise, normalization
+from drjax.model.cpu.convolution import Images, Kernel, convolve_images
+from drjax.model.cpu.depthwise import Filters
 from drjax.model.cpu.normalization import Channels
 from drjax.model.loops import Rows, barrier
 
-Images = Float[Array, "batch height width channels"]
 Pooled = Float[Array, "batch channels"]
 FeatureMap = Float[Array, "..."]  # `Images` or `Rows`, as the layout has it
 
@@ -23,14 +25,17 @@ FeatureMap = Float[Array, "..."]  # `Images` or `Rows`, as the layout has it
 class Stock:
     """Channels last, with XLA's own convolutions, which call cuDNN on a GPU."""
 
-    def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Images:
-        return self._convolve(images, kernel, stride=2, groups=1)
+    def stem(self, images: Images, kernel: Kernel, same: bool = False) -> Images:
+        return self.convolve(images, kernel, 2, same)
+
+    def convolve(self, x: Images, kernel: Kernel, stride: int, same: bool = False) -> Images:
+        return convolve_images(x, kernel, stride, same)
 
     def pointwise(self, x: Images, kernel: Float[Array, "inputs outputs"]) -> Images:
         return x @ kernel.astype(x.dtype)
 
-    def depthwise(self, x: Images, kernel: Float[Array, "k k channels"], stride: int) -> Images:
-        return self._convolve(x, kernel[:, :, None], stride, groups=x.shape[-1])
+    def depthwise(self, x: Images, kernel: Filters, stride: int, same: bool = False) -> Images:
+        return convolve_images(x, kernel[:, :, None], stride, same)
 
     def moments(self, x: Images) -> tuple[Channels, Channels]:
         x = x.astype(jnp.float32)
@@ -45,21 +50,14 @@ class Stock:
     def pool(self, x: Images) -> Pooled:
         return x.mean((1, 2), dtype=jnp.float32)
 
+    def peak(self, x: Images) -> Pooled:
+        return x.max((1, 2)).astype(jnp.float32)
+
     def scale(self, x: Images, factors: Pooled) -> Images:
         return x * factors[:, None, None].astype(x.dtype)
 
     def channels_last(self, x: Images) -> Images:
         return x
-
-    def _convolve(self, x: Images, kernel: Array, stride: int, groups: int) -> Images:
-        return lax.conv_general_dilated(
-            x,
-            kernel.astype(x.dtype),
-            window_strides=(stride, stride),
-            padding=[(len(kernel) // 2,) * 2] * 2,  # PyTorch's, which is not SAME at stride 2
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            feature_group_count=groups,
-        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,19 +70,24 @@ class Tuned:
 
     batch: int
 
-    def stem(self, images: Images, kernel: Float[Array, "3 3 3 outputs"]) -> Rows:
+    def stem(self, images: Images, kernel: Kernel, same: bool = False) -> Rows:
         x = barrier(barrier(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
         padded = barrier(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
-        patches = barrier(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, self.batch)))
+        shift = depthwise.first_centre(x, 2, same, self.batch)
+        patches = barrier(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, shift, self.batch)))
         patches = patches.reshape(*patches.shape[:2], -1)
         return self.pointwise(patches, kernel.reshape(len(patches), -1))
+
+    def convolve(self, x: Rows, kernel: Kernel, stride: int, same: bool = False) -> Rows:
+        return convolution.convolve(x, kernel, stride, same, self.batch)
 
     def pointwise(self, x: Rows, kernel: Float[Array, "inputs outputs"]) -> Rows:
         y = jnp.tensordot(kernel.astype(x.dtype), barrier(x).reshape(len(x), -1), axes=(0, 0))
         return barrier(y.reshape(-1, *x.shape[1:]))
 
-    def depthwise(self, x: Rows, kernel: Float[Array, "k k channels"], stride: int) -> Rows:
-        return depthwise.depthwise(x, kernel, stride, self.batch)
+    def depthwise(self, x: Rows, kernel: Filters, stride: int, same: bool = False) -> Rows:
+        shift = depthwise.first_centre(x, stride, same, self.batch)
+        return depthwise.depthwise(x, kernel, stride, shift, self.batch)
 
     def moments(self, x: Rows) -> tuple[Channels, Channels]:
         return normalization.moments(x)
@@ -98,6 +101,11 @@ class Tuned:
         columns = barrier(x.sum(1, dtype=jnp.float32)).reshape(len(x), -1, self.batch)
         return columns.mean(1).T / x.shape[1]
 
+    def peak(self, x: Rows) -> Pooled:
+        # The gradient finds the maximum by equality, so x must be stored, not computed again.
+        columns = barrier(barrier(x).max(1)).reshape(len(x), -1, self.batch)
+        return columns.max(1).T.astype(jnp.float32)
+
     def scale(self, x: Rows, factors: Pooled) -> Rows:
         row = barrier(jnp.tile(factors.T, (1, x.shape[2] // self.batch)))
         return (x * row[:, None]).astype(x.dtype)
@@ -107,7 +115,6 @@ class Tuned:
 
 
 Layout = Stock | Tuned
-LAYOUTS = ("auto", "stock", "tuned")
 
 
 def choose_layout(name: str, batch: int) -> Layout:

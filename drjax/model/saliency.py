@@ -7,8 +7,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from drjax.grades import REFERABLE_GRADE
-from drjax.model.grader import Architecture, Compute, Variables, Views, apply_averaged, apply_top
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.grader import Variables, Views, apply_averaged, apply_top, pool
 from drjax.model.heads import Head, Logits
+from drjax.model.layout import Images, Stock
 
 Evidence = tuple[Float[Array, "batch height width"], ...]  # for each branch
 
@@ -25,21 +27,22 @@ def grad_cam(
     outputs = apply_averaged(architecture, variables, views, compute)
     maps = [feature_map.astype(jnp.float32) for feature_map in outputs.maps]
 
-    def logits_of(features: Sequence[Float[Array, "batch _"]]) -> Logits:
+    def logits_of(maps: Sequence[Images]) -> Logits:
+        features = [pool(architecture, Stock(), feature_map) for feature_map in maps]
         return apply_top(architecture, variables["params"], features).logits
 
-    # Average pooling gives every cell of a channel one gradient, so no backbone runs backwards.
-    logits, pull_back = jax.vjp(logits_of, [feature_map.mean((1, 2)) for feature_map in maps])
+    logits, pull_back = jax.vjp(logits_of, maps)
     (weights,) = pull_back(_log_odds_gradient(architecture.find_head(), logits))
     return tuple(
-        jax.nn.relu(jnp.einsum("bhwc,bc->bhw", feature_map, weight))
+        jax.nn.relu(jnp.einsum("bhwc,bc->bhw", feature_map, weight.sum((1, 2))))
         for feature_map, weight in zip(maps, weights, strict=True)
     )
 
 
 def _log_odds_gradient(head: Head, logits: Logits) -> Logits:
     def log_odds(logits: Logits) -> Float[Array, ""]:
-        p_referable = jnp.sort(head.ranks(logits), axis=-1)[:, -REFERABLE_GRADE]
+        rising = jnp.sort(head.ranks(logits), axis=-1)
+        p_referable = rising[:, -min(REFERABLE_GRADE, rising.shape[-1])]  # a binary head has one
         return jax.scipy.special.logit(p_referable).sum()
 
     # Shrinking keeps the logits' order, and the surest photographs would otherwise get no map.

@@ -55,7 +55,7 @@ def test_the_mass_lies_on_the_lesions_and_leaves_them_with_random_weights(model,
 
 @pytest.mark.parametrize("head", HEADS)
 def test_the_surest_logits_still_have_a_gradient(head):
-    rising = np.arange(5 if head == "softmax" else 4, dtype=np.float32)
+    rising = np.arange({"softmax": 5, "binary": 1}.get(head, 4), dtype=np.float32)
     logits = np.array([40 * rising + 50, -40 * rising - 50, 0.1 * rising])
     gradient = np.asarray(jax.jit(_log_odds_gradient, static_argnums=0)(HEADS[head], logits))
     assert np.isfinite(gradient).all()

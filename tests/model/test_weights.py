@@ -6,8 +6,10 @@ from flax import traverse_util
 from safetensors.numpy import save_file
 
 from drjax.errors import UserError
+from drjax.model.backbones.convnet import timm_name
+from drjax.model.backbones.efficientnet import scaled
 from drjax.model.grader import init_backbone
-from drjax.model.weights import load_backbone, timm_name
+from drjax.model.weights import load_backbone
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +20,7 @@ def tensors():
     for path, leaf in traverse_util.flatten_dict(shapes).items():
         s = leaf.shape
         torch_shape = {1: s, 2: (*s[::-1], 1, 1), 3: (s[-1], 1, *s[:2]), 4: s[::-1]}[len(s)]
-        made[timm_name(path[1:])] = rng.random(torch_shape, np.float32)
+        made[timm_name(scaled(1, 1), path[1:])] = rng.random(torch_shape, np.float32)
     return made
 
 
@@ -61,5 +63,5 @@ def test_a_failed_download_says_how_to_name_a_file(monkeypatch):
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
-    with pytest.raises(UserError, match=r"could not be fetched.*--config\.model\.weights"):
+    with pytest.raises(UserError, match=r"could not be fetched.*`config\.model\.weights"):
         load_backbone("b0")

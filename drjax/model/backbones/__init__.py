@@ -1,1 +1,5 @@
-"""The networks that turn a view into feature maps, a file each."""
+"""The networks that turn a view into feature maps, a file for each family."""
+
+from drjax.model.backbones import efficientnet, efficientnet_v2
+
+BACKBONES = efficientnet.BACKBONES | efficientnet_v2.BACKBONES

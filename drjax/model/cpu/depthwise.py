@@ -16,17 +16,25 @@ from jaxtyping import Array, Float
 
 from drjax.model.loops import Rows, barrier, channel_sums
 
-Kernel = Float[Array, "k k channels"]
+Filters = Float[Array, "k k channels"]
+Shift = tuple[int, int]  # the row and column on which the first output is centred
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _depthwise(x: Rows, kernel: Kernel, stride: int, batch: int) -> Rows:
+def first_centre(x: Rows, stride: int, same: bool, batch: int) -> Shift:
+    """At stride 2, TensorFlow's SAME padding starts one pixel further along a side of even size."""
+    if not same or stride == 1:
+        return 0, 0
+    return 1 - x.shape[1] % 2, 1 - x.shape[2] // batch % 2
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
+def _depthwise(x: Rows, kernel: Filters, stride: int, shift: Shift, batch: int) -> Rows:
     """Convolves each channel with its own odd kernel, with `k // 2` zeros on every side."""
-    return _pad_and_sum(x, kernel, stride, batch)[1]
+    return _pad_and_sum(x, kernel, stride, shift, batch)[1]
 
 
 def strided_taps(
-    padded: Rows, k: int, stride: int, batch: int
+    padded: Rows, k: int, stride: int, shift: Shift, batch: int
 ) -> list[Float[Array, "channels height width batch"]]:
     """What each of a kernel's k² weights meets at every position, in reading order."""
     padded = barrier(padded.reshape(*padded.shape[:2], -1, batch))
@@ -34,7 +42,7 @@ def strided_taps(
     return [
         lax.slice(
             padded,
-            (0, i, j, 0),
+            (0, i + shift[0], j + shift[1], 0),
             (channels, rows - (k - 1 - i), columns - (k - 1 - j), batch),
             (1, stride, stride, 1),
         )
@@ -42,13 +50,13 @@ def strided_taps(
     ]
 
 
-def _run_taps(padded: Rows, k: int, row_stride: int, batch: int) -> list[Rows]:
+def _run_taps(padded: Rows, k: int, row_stride: int, shift: Shift, batch: int) -> list[Rows]:
     """`strided_taps` with every column, so that each row stays one run."""
     channels, rows, run = padded.shape
     return [
         lax.slice(
             padded,
-            (0, i, j * batch),
+            (0, i + shift[0], j * batch),
             (channels, rows - (k - 1 - i), run - (k - 1 - j) * batch),
             (1, row_stride, 1),
         )
@@ -66,10 +74,10 @@ def _pad(x: Rows, rows: int, columns: int, batch: int, weight: Float[Array, ""])
     return barrier(lax.dynamic_update_slice(canvas, x, (0, rows, columns * batch)))
 
 
-def _spread_columns(x: Rows, stride: int, run: int, batch: int) -> Rows:
+def _spread_columns(x: Rows, stride: int, first: int, run: int, batch: int) -> Rows:
     """Puts columns of zeros where a stride skipped some."""
-    first = jnp.eye(1, stride, dtype=x.dtype).reshape(1, 1, 1, stride, 1)
-    spread = barrier(barrier(barrier(x).reshape(*x.shape[:2], -1, 1, batch)) * first)
+    kept = jnp.eye(1, stride, first, dtype=x.dtype).reshape(1, 1, 1, stride, 1)
+    spread = barrier(barrier(barrier(x).reshape(*x.shape[:2], -1, 1, batch)) * kept)
     return barrier(spread.reshape(*x.shape[:2], -1))[:, :, :run]
 
 
@@ -82,27 +90,31 @@ def _weighted_sum(maps: Sequence[Array], weights: Array) -> Array:
     return functools.reduce(lax.add, terms).astype(maps[0].dtype)
 
 
-def _pad_and_sum(x: Rows, kernel: Kernel, stride: int, batch: int) -> tuple[Rows, Rows]:
+def _pad_and_sum(
+    x: Rows, kernel: Filters, stride: int, shift: Shift, batch: int
+) -> tuple[Rows, Rows]:
     k = len(kernel)
     padded = _pad(x, k // 2, k // 2, batch, kernel[0, 0, 0])
     weights = kernel.reshape(k * k, -1, 1, 1)
     if stride == 1:
-        return padded, _weighted_sum(_run_taps(padded, k, 1, batch), weights)
-    y = barrier(_weighted_sum(strided_taps(padded, k, stride, batch), weights[..., None]))
+        return padded, _weighted_sum(_run_taps(padded, k, 1, shift, batch), weights)
+    y = barrier(_weighted_sum(strided_taps(padded, k, stride, shift, batch), weights[..., None]))
     return padded, barrier(y.reshape(*y.shape[:2], -1))
 
 
-def _forward(x: Rows, kernel: Kernel, stride: int, batch: int) -> tuple[Rows, tuple]:
-    padded, y = _pad_and_sum(x, kernel, stride, batch)
+def _forward(x: Rows, kernel: Filters, stride: int, shift: Shift, batch: int) -> tuple[Rows, tuple]:
+    padded, y = _pad_and_sum(x, kernel, stride, shift, batch)
     return barrier(y), (padded, kernel)
 
 
-def _backward(stride: int, batch: int, saved: tuple, dy: Rows) -> tuple[Rows, Kernel]:
+def _backward(
+    stride: int, shift: Shift, batch: int, saved: tuple, dy: Rows
+) -> tuple[Rows, Filters]:
     padded_x, kernel = saved
     k, half, (channels, rows, _) = len(kernel), len(kernel) // 2, dy.shape
     run, reach = padded_x.shape[2] - 2 * half * batch, -(-half // stride)
     if stride > 1:  # multiplying zeros costs less than summing broken runs
-        dy = _spread_columns(dy, stride, run, batch)
+        dy = _spread_columns(dy, stride, shift[1], run, batch)
     padded_dy = _pad(dy, reach, half, batch, kernel[0, 1, 0])
 
     def shifted_dy(down: int, right: int) -> Rows:
@@ -110,20 +122,21 @@ def _backward(stride: int, batch: int, saved: tuple, dy: Rows) -> tuple[Rows, Ke
         return lax.slice(padded_dy, (0, top, left), (channels, top + rows, left + run))
 
     dy = shifted_dy(0, 0).astype(kernel.dtype)  # so that the unpadded one is never stored
-    x_taps = _run_taps(padded_x, k, stride, batch)
+    x_taps = _run_taps(padded_x, k, stride, shift, batch)
     dkernel = channel_sums([lax.mul(tap.astype(dy.dtype), dy) for tap in x_taps])
 
     # Row `stride · r + phase` of x met row `r + down` of y through the kernel's row
-    # `half + phase - stride · down`. Where there is none, an added row of zeros is picked.
-    downs = np.arange(-(half // stride), reach + 1)
-    kernel_rows = half + np.arange(stride)[None] - stride * downs[:, None]
+    # `centre + phase - stride · down`. Where there is none, an added row of zeros is picked.
+    centre = half - shift[0]
+    downs = np.arange(-((k - 1 - centre) // stride), -(-centre // stride) + 1)
+    kernel_rows = centre + np.arange(stride)[None] - stride * downs[:, None]
     weights = jnp.pad(kernel[:, ::-1], ((0, 1), (0, 0), (0, 0)))[kernel_rows.clip(-1, k)]
     weights = barrier(weights.transpose(0, 2, 3, 1).reshape(-1, channels, 1, stride, 1))
-    shifts = itertools.product(downs.tolist(), range(-half, half + 1))
-    dx = _weighted_sum([lax.expand_dims(shifted_dy(*shift), (2,)) for shift in shifts], weights)
+    steps = itertools.product(downs.tolist(), range(-half, half + 1))
+    dx = _weighted_sum([lax.expand_dims(shifted_dy(*step), (2,)) for step in steps], weights)
     dx = barrier(barrier(dx).reshape(channels, rows * stride, run))
     return dx[:, : padded_x.shape[1] - 2 * half], jnp.stack(dkernel).reshape(kernel.shape)
 
 
 _depthwise.defvjp(_forward, _backward)
-depthwise = jax.jit(_depthwise, static_argnums=(2, 3))  # layers of one shape are then traced once
+depthwise = jax.jit(_depthwise, static_argnums=(2, 3, 4))  # so like layers are traced once
