@@ -39,16 +39,8 @@ def user_path(text: str) -> Path:
 
 
 LABEL_ROLES = (
-    "image",
-    "label",
-    "patient",
-    "split",
-    "gradable",
-    "referable_label",
-    "eye",
-    "visit",
-    "site",
-    "oedema",
+    *("image", "label", "referable_label", "gradable"),
+    *("patient", "eye", "visit", "site", "split"),
 )
 
 
@@ -86,11 +78,12 @@ def add_set_flags(parser: argparse.ArgumentParser) -> None:
         "--images", type=user_path, help="the photographs' folder; default: the table's"
     )
     parser.add_argument("--data_dir", type=user_path, default=DATA_DIR, help="holds the known sets")
-    add_column_flags(parser, LABEL_ROLES)
+    add_column_flags(parser, [*LABEL_ROLES, "oedema"])
 
 
 def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
     """The set that the flags name, with the labels of a model's further `tasks`."""
+    from drjax.data.examples import OEDEMA
     from drjax.data.sets.known import KNOWN_SETS
     from drjax.data.sets.opening import open_set
 
@@ -103,6 +96,10 @@ def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
             f"--data_dir, or name one of {', '.join(KNOWN_SETS)}."
         )
     columns = named_columns(flags)
+    if columns.get(OEDEMA) and OEDEMA not in tasks:
+        raise UserError(
+            "--oedema_column is for evaluating a model that predicts oedema. Leave it out."
+        )
     return open_set(str(source), flags.data_dir, flags.images, columns, dict.fromkeys(tasks, ""))
 
 

@@ -93,6 +93,7 @@ def test_keys_that_one_set_would_make_idle_are_refused(tmp_path, overrides):
         ("audit ward --patient_column=", "--patient_column names a column of a label table"),
         ("audit ward --images=ward", "--images goes with a label table"),
         ("audit ward --data_dir=ward", "--data_dir holds the known sets"),
+        ("audit t.csv --oedema_column=x", "a model that predicts oedema"),
         ("score t.csv --against_grade_column=x", "--against=TABLE"),
         ("score t.csv --p_referable_column=risk", "leave out --p_referable_column"),
     ],

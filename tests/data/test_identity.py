@@ -56,11 +56,24 @@ def test_a_rounded_id_is_refused_by_row(read, cell):
         read("patient", ["12", cell, cell])
 
 
-@pytest.mark.parametrize("cell", ["0", "999999", "-1", "inconnu"])
+@pytest.mark.parametrize("cell", ["0", "999999"])
 def test_a_filler_with_many_rows_is_refused(read, cell):
     assert read("patient", ["1", "1", "2", "2", cell, cell])[0][-1] == cell
-    with pytest.raises(UserError, match=r"row 6, .* may stand for an unknown one"):
+    with pytest.raises(UserError, match=r"row 6, .* may stand for an unknown"):
         read("patient", ["1", "1", "2", "2", *[cell] * 5])
+
+
+@pytest.mark.parametrize("cell", ["-1", "inconnu", "walk-in"])
+def test_a_word_that_several_rows_share_among_numbers_is_refused(read, cell):
+    assert read("patient", ["Ann", "Ann", "Bo", "C2"])[0][0] == "Ann"
+    with pytest.raises(UserError, match=r"row 4, .* may stand for an unknown"):
+        read("patient", ["1", "2", cell, cell])
+
+
+def test_ids_that_were_rounded_and_saved_as_numbers_are_refused(read):
+    assert read("patient", [str(10**11 + n) for n in range(3)])[1]
+    with pytest.raises(UserError, match="has rounded"):
+        read("patient", ["123457000000", "123457000000", "123458000000"])
 
 
 def test_file_names_serve_where_no_column_does(read):

@@ -48,6 +48,7 @@ FORMS = {
     "title": '"Image" grades, by site\n\n' + CLEAN.replace(",", ";"),
     "title that is a header": "Diagnosis,\n" + CLEAN,
     "blank rows": "\nimage,label\n\n007,2\n,\nJosé,0\n  \nc.jpg,4\n,\n",
+    "rules": "```\nimage,label\n---,---\n007,2\nJosé,0\nc.jpg,4\n```\n",
     "index": ",image,label\n0,007,2\n1,José,0\n2,c.jpg,4\n",
     "index headed id": "id,image,label\n0,007,2\n1,José,0\n2,c.jpg,4\n",
     "APTOS": CLEAN.replace("image,label", "ID_CODE,Diagnosis"),

@@ -82,6 +82,8 @@ def test_a_site_is_a_column_or_else_the_set(open_rows):
         "north",
         *["clinic"] * 2,
     ]
+    spellings = ["north.", "North", "NORTH ", "North"]
+    assert {e.site for e in open_rows("site", spellings)} == {"North"}
     assert open_rows("Ort", ["Ulm"], columns={"site": "Ort"})[0].site == "Ulm"
 
 

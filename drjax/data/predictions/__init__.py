@@ -23,7 +23,7 @@ from drjax.data.predictions.writing import CLASH_PREFIX, predictions_writer, wri
 from drjax.data.tables import TEXT, Table, identity, read_table
 from drjax.data.tables.cells import UNGRADABLE, plain
 from drjax.data.tables.headers import choice, find_header, patient_key
-from drjax.data.tables.identity import IDENTITY, known_ids
+from drjax.data.tables.identity import IDENTITY, read_sites
 from drjax.data.tables.lookalikes import refuse_corrections_alone, refuse_yes_no_as_grades
 from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
 from drjax.data.tables.table import read_together
@@ -119,7 +119,7 @@ def read_predictions(
         p_grade=np.stack(found, axis=1) if len(found) == NUM_GRADES else None,
         **_reference_columns(table, references),
         **{role: np.array(cells, TEXT) for role, cells in whose.items()},
-        site=np.array(known_ids(table, "site"), TEXT) if "site" in table else None,
+        site=np.array(read_sites(table), TEXT) if "site" in table else None,
         other=table.others(),
         tasks=tasks,
         patient_source=patient_source,

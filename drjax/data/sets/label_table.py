@@ -11,7 +11,7 @@ from drjax.data.sets.task_labels import read_task_labels
 from drjax.data.tables import Table, read_table
 from drjax.data.tables.cells import is_missing, plain
 from drjax.data.tables.headers import choice, find_header, holds_predictions
-from drjax.data.tables.identity import known_ids, read_identity
+from drjax.data.tables.identity import read_identity, read_sites
 from drjax.data.tables.lookalikes import (
     refuse_corrections_alone,
     refuse_outranked_labels,
@@ -60,7 +60,7 @@ def read_label_table(
     if not published and fallback is None:
         _refuse_corrections_alone(table, references)
 
-    images, sites, others = table.text("image"), known_ids(table, "site"), other_cells(table)
+    images, sites, others = table.text("image"), read_sites(table), other_cells(table)
     judged = [pair != (None, None) for pair in zip(*references[:2], strict=True)]
     table.refuse(
         [has_reference and not image for has_reference, image in zip(judged, images, strict=True)],
@@ -130,11 +130,6 @@ def _task_labels(
     """`oedema` is the header that the user named for this table. An empty one turns it off."""
     if oedema and find_header(oedema, table.headers) is None:
         raise UserError(f"{table.path} has no column {oedema!r}. Check `{OEDEMA}_column`.")
-    if oedema and tasks.get(OEDEMA) not in (None, "", oedema):
-        raise UserError(
-            f"`{OEDEMA}_column` names {oedema!r}, and `config.tasks.columns` names "
-            f"{tasks[OEDEMA]!r}. Leave one out."
-        )
     if oedema == "":
         rest = read_task_labels(table, {t: header for t, header in tasks.items() if t != OEDEMA})
         return [{task: label for task, label in row.items() if task != OEDEMA} for row in rest]

@@ -1,6 +1,7 @@
 """The one reader and writer of tables: labels as people save them, and predictions."""
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from drjax.data.tables.writing import table_writer, unguarded, write_table
 from drjax.errors import UserError
 
 __all__ = ["EYES", "MISSING", "TEXT", "Table", "read_table", "table_writer", "write_table"]
+
+_WORD = re.compile(r"[^\W_]")
 
 
 def read_table(
@@ -52,6 +55,8 @@ def read_table(
         raise UserError(f"{path} is empty. It needs the columns {' and '.join(required)}.")
     headers = [unguarded(cell).strip() for cell in cells]
     located = roles.locate(headers, f"{path}, row {number}")
+    if len(headers) > 1:  # a row without a letter or a digit is a rule drawn across the table
+        rows = (row for row in rows if any(map(_WORD.search, row[1])))
 
     numbers: list[int] = []
     blocks = []

@@ -22,7 +22,8 @@ _NOBODY = re.compile(
     "|x+|value|ref|name|div0|num)(id|patient)?|"
 )
 _ROUNDED = re.compile(r"\d([.,]\d+)?e\+\d+|\d[.,]\d+e\d+", re.IGNORECASE)
-_FILLER = re.compile(r"0+|9{2,}|-\d+|\D+")
+_ROUNDED_AND_SAVED = re.compile(r"\d{6}0{6,}")  # 1.23457E+11, once it is a number again
+_FILLER = re.compile(r"(?P<number>0+|9{2,})|-\d+|\D+")
 _SIDE = re.compile(
     r"(?<![a-z])(?:(?P<word>(?:left|right)(?:[ _-]?eye)?|o[ds])|(?P<letter>[lr]e?))(?![a-z])"
 )
@@ -40,7 +41,7 @@ def read_identity(table: Table) -> Identity:
 
     A table that names no patient takes them from its images' names, as they are written in it.
     """
-    columns = {role: known_ids(table, role) for role in IDENTITY if role in table}
+    columns = {role: _known_ids(table, role) for role in IDENTITY if role in table}
     if "eye" in columns:
         columns["eye"] = list(map(parse_eye, table.known_text("eye")))
     if any(columns.get("patient", ())):
@@ -55,7 +56,7 @@ def read_identity(table: Table) -> Identity:
     return Identity(columns, named.patient_source)
 
 
-def known_ids(table: Table, role: str) -> list[str]:
+def _known_ids(table: Table, role: str) -> list[str]:
     """A column of IDs, with "" for a cell such as `unknown` or `-`, which many rows may share."""
     cells = table.known_text(role)
     nobody = {cell for cell in set(cells) if _NOBODY.fullmatch(plain(cell))}
@@ -64,15 +65,29 @@ def known_ids(table: Table, role: str) -> list[str]:
     return ["" if cell in nobody else cell for cell in cells]
 
 
+def read_sites(table: Table) -> list[str]:
+    """Each row's site. `North`, `north` and `North.` are one, in its most common spelling."""
+    cells = _known_ids(table, "site")
+    counts = collections.Counter(cells)
+    keys = {cell: " ".join(folded(cell).strip(_SEPARATORS).split()) for cell in counts}
+    spellings: dict[str, str] = {}
+    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
+        spellings.setdefault(keys[cell], cell)
+    return [spellings[keys[cell]] for cell in cells]
+
+
 def _check_patients(table: Table, patients: Sequence[str]) -> None:
     """Refuses IDs that would make one patient of several, whose errors then hide each other."""
+    counts = collections.Counter(filter(None, patients))
+    rounded = set(filter(_ROUNDED_AND_SAVED.fullmatch, counts))
+    rounded = rounded if 2 * len(rounded) > len(counts) else set()  # one may be chance
+    rounded |= set(filter(_ROUNDED.fullmatch, counts))
     table.refuse(
-        [bool(_ROUNDED.fullmatch(patient)) for patient in patients],
+        [patient in rounded for patient in patients],
         "patient",
         "is an ID that a spreadsheet has rounded, so several patients may share it. "
         "Format the column as text, and export it again from its source.",
     )
-    counts = collections.Counter(filter(None, patients))
     header = table.header("patient")
     of_hospital = is_headed("hosp.*", header) and not table.was_named("patient")
     if of_hospital and counts.total() > MOST_IMAGES * len(counts):
@@ -82,15 +97,16 @@ def _check_patients(table: Table, patients: Sequence[str]) -> None:
             f"{choice('patient', header)}, or with {choice('site', header)} "
             f"{choice('patient', '')}."
         )
-    usual = [count for patient, count in counts.items() if not _FILLER.fullmatch(patient)]
-    if len(usual) > len(counts) / 2:
-        limit = 2 * max(usual)
-        fillers = {patient for patient, count in counts.items() if count > limit}
+    odd = {patient: found for patient in counts if (found := _FILLER.fullmatch(patient))}
+    if 3 * len(odd) <= len(counts):
+        # 0 and 999 may be real, so they count only with far more rows than any other patient.
+        most = 2 * max(count for patient, count in counts.items() if patient not in odd)
+        fillers = {p for p, found in odd.items() if counts[p] > (most if found["number"] else 1)}
         table.refuse(
             [patient in fillers for patient in patients],
             "patient",
-            "has far more rows than any other patient, so it may stand for an unknown one. "
-            "Leave such cells empty, or if it is one patient, give it an ID like the others.",
+            "is unlike the other IDs and fills several rows, so it may stand for an unknown "
+            "patient. Leave such cells empty, or if it is one patient, give it a usual ID.",
         )
 
 
