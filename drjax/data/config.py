@@ -77,6 +77,11 @@ class DataConfig:
         "If true, [ungradable photographs](photographs.md) of public and generated sets are not "
         "trained on, and count as refused in results. Your own sets are always checked.",
     )
+    keep_refused: bool = setting(
+        False,
+        "If true, the photographs that the quality check refuses are trained on and scored like "
+        "any other. It is for a model that learns to judge quality.",
+    )
     generated_images: int = setting(
         600, "The number of images in each synthetic set.", within=(20, math.inf)
     )

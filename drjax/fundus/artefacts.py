@@ -22,9 +22,25 @@ def add_dirt(crop: Crop, rng: np.random.Generator) -> Crop:
 
 
 def add_reflections(crop: Crop, rng: np.random.Generator) -> Crop:
-    """A few pale spots, as the flash leaves on a smudged lens."""
+    """A few pale spots or, less often, sharp glints, as the flash leaves on a smudged lens."""
+    if rng.random() < 0.25:
+        return add_glints(crop, rng)
     spots = _spots(len(crop.mask), int(rng.integers(1, 9)), (0.012, 0.06), rng)
     return veil(crop, _flash_colour(rng), spots * np.float32(rng.uniform(0.08, 0.45) / 255))
+
+
+def add_glints(crop: Crop, rng: np.random.Generator) -> Crop:
+    """Small, sharp, nearly white dots and dashes, alone or in clusters."""
+    size = len(crop.mask)
+    canvas = np.zeros((size, size), np.uint8)
+    for centre in rng.uniform(0.15, 0.85, (rng.integers(2, 10), 2)):
+        dash = rng.normal(0, 0.025, 2) * rng.integers(2)
+        width = max(1, round(size * rng.uniform(0.006, 0.018)))
+        for start in centre + rng.normal(0, 0.015, (1 if dash.any() else rng.integers(1, 7), 2)):
+            ends = np.rint(size * np.array([start, start + dash])).astype(int).tolist()
+            cv2.line(canvas, ends[0], ends[1], 255, width, cv2.LINE_AA)
+    opacity = cv2.GaussianBlur(canvas, (0, 0), size * rng.uniform(0.001, 0.003)) / np.float32(255)
+    return veil(crop, rng.uniform((240, 230, 200), 255), opacity * rng.uniform(0.7, 1))
 
 
 def add_glare(crop: Crop, rng: np.random.Generator) -> Crop:

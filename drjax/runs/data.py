@@ -173,8 +173,12 @@ def assemble(
         ):
             if splits[row] != TRAIN:
                 leaks[row] = leaks[row] or SEEN_BEFORE
+
+    def is_checked(example: Example) -> bool:
+        return not data.keep_refused and (data.quality_check or is_own(example.dataset))
+
     statuses = [
-        status if data.quality_check or is_own(example.dataset) else Status.OK
+        status if is_checked(example) else Status.OK
         for example, status in zip(examples, crops.statuses, strict=True)
     ]
     return Images(examples, crops, splits, statuses, leaks)
