@@ -11,20 +11,20 @@ import shutil
 from pathlib import Path
 
 from drjax.files import atomic_write
-from drjax.runs.folder import read_record
+from drjax.runs.folder import RunFolder
 
-REFERENCES = ("label", "referable_label", "gradable")
+REFERENCES = ("label", "gradable")  # and every header that ends in _label
 
 
-def publish(run: Path, results: Path) -> Path:
-    record = read_record(run)
+def publish(run: RunFolder, results: Path) -> Path:
+    record = run.read_record()
     folder = results / record["name"] / f"seed{record['seed']}"
     with atomic_write(folder) as draft:
-        (draft / "predictions").mkdir(parents=True)
-        for name in ("config.json", "history.csv", "metrics.json"):
-            shutil.copyfile(run / name, draft / name)
-        for table in [run / "splits.csv", *run.glob("predictions/*.csv")]:
-            _copy_without_labels(table, draft / table.relative_to(run))
+        RunFolder(draft).predictions.mkdir(parents=True)
+        for file in (run.record_file, run.history_file, run.metrics_file):
+            shutil.copyfile(file, draft / file.name)
+        for table in [run.splits_file, *run.predictions.glob("*.csv")]:
+            _copy_without_labels(table, draft / table.relative_to(run.path))
     return folder
 
 
@@ -34,7 +34,8 @@ def _copy_without_labels(source: Path, copy: Path) -> None:
         copy.open("w", newline="", encoding="utf-8") as new,
     ):
         rows = csv.DictReader(old)
-        kept = [header for header in rows.fieldnames or () if header not in REFERENCES]
+        headers = rows.fieldnames or ()
+        kept = [name for name in headers if name not in REFERENCES and not name.endswith("_label")]
         writer = csv.DictWriter(new, kept, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
@@ -43,7 +44,9 @@ def _copy_without_labels(source: Path, copy: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path, nargs="+")
-    parser.add_argument("--results", type=Path, default="results")
+    parser.add_argument(
+        "--results", type=Path, default="results", help="results/gpu for a GPU's run"
+    )
     flags = parser.parse_args()
     for run in flags.runs:
-        print(publish(run, flags.results))
+        print(publish(RunFolder(run), flags.results))

@@ -3,7 +3,7 @@
 import argparse
 
 from drjax.cli.flags import user_path
-from drjax.runs.report import write_report
+from drjax.workflows.report import report
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -22,5 +22,5 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    path = write_report(flags.folder, shareable=flags.shareable, output=flags.output)
+    path = report(flags.folder, shareable=flags.shareable, output=flags.output)
     print(f"The report is in {path}")

@@ -10,8 +10,7 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from drjax.errors import UserError
-from drjax.files import atomic_write
+from drjax.files import atomic_write, writing
 from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
 from drjax.report.markup import PrintedTable, html, html_entry
 from drjax.report.text import FIGURE_TITLES, METRIC_TITLES
@@ -41,15 +40,18 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         "entry": html_entry,
         "thousands": "{:,}".format,
     }
-    try:
-        with (
-            atomic_write(path) as draft,
-            # A file's name may hold bytes that are not text.
-            draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
-        ):
-            file.writelines(environment.get_template(template).generate(context))
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error}. Choose another path.") from None
+    with (
+        writing(path),
+        atomic_write(path) as draft,
+        # A file's name may hold bytes that are not text.
+        draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        file.writelines(environment.get_template(template).generate(context))
+
+
+def is_page(path: Path) -> bool:
+    """Whether a file ends as `base.html` does."""
+    return path.is_file() and b"<footer>Made by drjax." in path.read_bytes()[-200:]
 
 
 def photograph_uri(image: UInt8[np.ndarray, "h w 3"], max_side: int = 512) -> str:

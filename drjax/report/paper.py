@@ -1,4 +1,4 @@
-"""The published figures (Hashmi, arXiv 2604.17341), and whether a run may stand beside them."""
+"""The published metrics (Hashmi, arXiv 2604.17341), and whether a run may stand beside them."""
 
 import collections
 import hashlib
@@ -31,7 +31,7 @@ class SplitRow(NamedTuple):
     label: int | None
 
 
-def _figure(value: float, low: float | None = None, high: float | None = None) -> dict[str, Any]:
+def _metric(value: float, low: float | None = None, high: float | None = None) -> dict[str, Any]:
     return {"value": value, "low": low, "high": high}
 
 
@@ -43,40 +43,40 @@ _B0 = {
 }
 _FULL = {
     VALIDATION: {
-        "qwk": _figure(0.882, 0.853, 0.906),
-        "accuracy": _figure(0.806, 0.778, 0.835),
-        "within_one": _figure(0.955),
-        "sensitivity": _figure(0.879),
-        "specificity": _figure(0.961),
+        "qwk": _metric(0.882, 0.853, 0.906),
+        "accuracy": _metric(0.806, 0.778, 0.835),
+        "within_one": _metric(0.955),
+        "sensitivity": _metric(0.879),
+        "specificity": _metric(0.961),
     },
     TEST: {
-        "qwk": _figure(0.679, 0.613, 0.735),
-        "accuracy": _figure(0.613, 0.571, 0.655),
-        "within_one": _figure(0.937),
-        "sensitivity": _figure(0.620),
-        "specificity": _figure(0.966),
+        "qwk": _metric(0.679, 0.613, 0.735),
+        "accuracy": _metric(0.613, 0.571, 0.655),
+        "within_one": _metric(0.937),
+        "sensitivity": _metric(0.620),
+        "specificity": _metric(0.966),
     },
-    GAP: {"qwk": _figure(0.202, 0.142, 0.273)},
+    GAP: {"qwk": _metric(0.202, 0.142, 0.273)},
 }
-# Each model of the paper: how it differs from the base config, and its figures at seed 42.
+# Each model of the paper: how it differs from the base config, and its metrics at seed 42.
 _MODELS: list[tuple[dict[str, Any], dict[str, Any]]] = [
     ({}, _FULL),
-    ({"model.fusion": "concat"}, {TEST: {"qwk": _figure(0.707)}}),
-    (_B0, {TEST: {"qwk": _figure(0.667)}}),
-    (_B0 | {"model.head": "softmax"}, {TEST: {"qwk": _figure(0.619)}}),
+    ({"model.fusion": "concat"}, {TEST: {"qwk": _metric(0.707)}}),
+    (_B0, {TEST: {"qwk": _metric(0.667)}}),
+    (_B0 | {"model.head": "softmax"}, {TEST: {"qwk": _metric(0.619)}}),
 ]
 
 
-def published_figures(config: Mapping[str, Any], rows: Sequence[SplitRow]) -> dict[str, Any]:
-    """The paper's figures by set, if this is one of its models on its split. Else empty."""
+def published_metrics(config: Mapping[str, Any], rows: Sequence[SplitRow]) -> dict[str, Any]:
+    """The paper's metrics by set, if this is one of its models on its split. Else empty."""
     base = flatten(base_config().to_dict())
     changes = {
         key: value
         for key, value in flatten(config).items()
         if value != base.get(key) and not key.startswith(("runtime.", "replicates"))
     }
-    figures = next((figures for model, figures in _MODELS if model == changes), {})
-    return figures if figures and _is_the_papers_split(rows) else {}
+    metrics = next((metrics for model, metrics in _MODELS if model == changes), {})
+    return metrics if metrics and _is_the_papers_split(rows) else {}
 
 
 def grade_counts(rows: Sequence[SplitRow]) -> dict[tuple[str, str], list[int]]:
@@ -94,3 +94,6 @@ def _is_the_papers_split(rows: Sequence[SplitRow]) -> bool:
         return hashlib.sha256("\n".join(stems).encode()).hexdigest()
 
     return grade_counts(rows) == _GRADE_COUNTS and all(members(s) == _MEMBERS[s] for s in _MEMBERS)
+
+
+published_figures = published_metrics  # goes when it has no caller

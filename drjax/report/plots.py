@@ -16,6 +16,8 @@ from drjax.stats.intervals import wilson_bounds
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from drjax.scoring.results import Score
+
 Series = Float[np.ndarray, " n"]
 
 INK, GREY, BLUE, RUST, GREEN = "#22282e", "#8a939c", "#1f5f8b", "#b4531f", "#cfe5d6"
@@ -75,20 +77,18 @@ def confusion(axes: Axes, counts: Sequence[Sequence[int]]) -> None:
     axes.spines[:].set_visible(False)
 
 
-def roc(
-    axes: Axes, diseased: Bool[np.ndarray, " n"], scores: Series, figures: Mapping[str, Any]
-) -> None:
-    curve, target = roc_curve(diseased, scores), figures["benchmark"]
-    found, cleared = figures["sensitivity"], figures["specificity"]
-    edges = [0, 1 - target["specificity"]]
-    axes.fill_between(edges, target["sensitivity"], 1, color=GREEN, label="Benchmark")
+def roc(axes: Axes, diseased: Bool[np.ndarray, " n"], risks: Series, score: Score) -> None:
+    """The curve is of the graded units, and so is its operating point."""
+    curve, target, point = roc_curve(diseased, risks), score.benchmark, score.graded or score
+    found, cleared = point.sensitivity, point.specificity
+    edges = [0, 1 - target.specificity]
+    axes.fill_between(edges, target.sensitivity, 1, color=GREEN, label="Benchmark")
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
     axes.plot(np.asarray(curve.false_positive_rate), np.asarray(curve.sensitivity), color=BLUE)
-    x, y = 1 - cleared["value"], found["value"]
+    x, y = 1 - cleared.value, found.value
     axes.plot(x, y, "o", color=RUST, label="Operating point")
-    if None not in (found["low"], cleared["low"]):
-        axes.plot([x, x], [found["low"], found["high"]], color=RUST, linewidth=1)
-        axes.plot([1 - cleared["low"], 1 - cleared["high"]], [y, y], color=RUST, linewidth=1)
+    axes.plot([x, x], [found.low, found.high], color=RUST, linewidth=1)
+    axes.plot([1 - cleared.low, 1 - cleared.high], [y, y], color=RUST, linewidth=1)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.legend(loc="lower right")
 
@@ -101,7 +101,7 @@ def reliability(axes: Axes, diseased: Bool[np.ndarray, " n"], scores: Series) ->
         axes.plot([x, x], wilson_bounds(y, count), color=BLUE, linewidth=1, alpha=0.5)
         axes.text(x, 1.05, f"{count:,}", ha="center", color=GREY, fontsize=7)
     axes.plot(predicted, observed, "o", color=BLUE)
-    axes.set(xlabel="Predicted chance of referable disease", ylabel="Observed share")
+    axes.set(xlabel="Predicted probability of referable disease", ylabel="Observed share")
     axes.set(xlim=(-0.04, 1.04), ylim=(-0.02, 1.1))
 
 

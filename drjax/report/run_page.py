@@ -1,22 +1,26 @@
 """The page of one scored model: a training run, or an evaluation."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from drjax.data.examples import NO_GRADE, SPLITS
+from drjax.data.examples import NO_GRADE, OEDEMA, SPLITS
 from drjax.data.predictions import Predictions
-from drjax.report import plots
+from drjax.grades import GRADE_NAMES
+from drjax.report import plots, run_text, scores
+from drjax.report.markup import Entry, Marked, PrintedTable
 from drjax.report.page import write_page
-from drjax.report.paper import SplitRow, grade_counts, published_figures
-from drjax.report.provenance import settings
-from drjax.report.run_text import gap_titles, patients_caveat
+from drjax.report.paper import SplitRow, grade_counts, published_metrics
+from drjax.report.provenance import settings, site_names
 from drjax.report.sections import sections
-from drjax.report.text import unit_name
-from drjax.scoring.units import IMAGE, by_unit
+from drjax.report.text import METRIC_TITLES
+from drjax.scoring.results import Score
+from drjax.scoring.run_metrics import Role, RunMetrics, SetResult
+from drjax.scoring.units import by_unit
+from drjax.stats.intervals import Interval
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -29,7 +33,7 @@ class SavedResults:
     """What a folder holds. An evaluation has no history."""
 
     record: Mapping[str, Any]  # config.json
-    metrics: Mapping[str, Any]
+    metrics: RunMetrics
     splits: Sequence[SplitRow]
     predictions: Mapping[str, Predictions]  # by set
     details: Mapping[str, Arrays]  # by set
@@ -46,20 +50,19 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
             ("loss", {"Training": history["loss"]}, "Loss"),
             ("kappa", kappas, "Quadratic kappa"),
         ):
-            drawn[name] = plots.svg(plots.trajectory, curves, title, saved.metrics["epoch"])
-    for name, scores in saved.metrics["sets"].items():
+            drawn[name] = plots.svg(plots.trajectory, curves, title, saved.metrics.origin["epoch"])
+    for name, score in saved.metrics.sets.items():
         images = saved.predictions[name]
-        units = by_unit(images, scores.get("unit", IMAGE)).table
+        units = by_unit(images, score.unit).table
         graded = units.select(units.graded & units.referenced)
         if not len(graded):
             continue
         risks = graded.diseased, graded.p_referable
-        if scores["confusion"] is not None:
-            drawn[f"confusion_{name}"] = plots.svg(plots.confusion, scores["confusion"])
+        if score.confusion:
+            drawn[f"confusion_{name}"] = plots.svg(plots.confusion, score.confusion)
         drawn[f"reliability_{name}"] = plots.svg(plots.reliability, *risks)
-        if scores["auc"]["value"] is not None:
-            # The curve is of the graded units, and so must its operating point be.
-            drawn[f"roc_{name}"] = plots.svg(plots.roc, *risks, scores | scores.get("graded", {}))
+        if score.auc and score.auc.defined:
+            drawn[f"roc_{name}"] = plots.svg(plots.roc, *risks, score)
         labelled = images.graded & (images.labels != NO_GRADE)
         if "gate" in saved.details[name] and labelled.any():
             gate = saved.details[name]["gate"][labelled]
@@ -70,36 +73,96 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
 def write_run_page(
     path: Path, saved: SavedResults, drawn: Mapping[str, bytes], shareable: bool
 ) -> None:
-    record, config = saved.record, saved.record.get("config")
-    counts = grade_counts(saved.splits)
-    private = [] if shareable else list(saved.predictions)
+    metrics, config = saved.metrics, saved.record.get("config")
+    sets, tables = metrics.sets, saved.predictions.values()
+    record = {key: saved.record[key] for key in saved.record if key not in ("config", "format")}
+    private = [] if shareable else list(sets)
+    grades = any((table.grade != NO_GRADE).any() for table in tables)
     write_page(
         path,
         "run.html",
-        metrics=saved.metrics,
-        gap_titles=gap_titles(saved.metrics),
-        patients_caveat=patients_caveat(saved.metrics),
-        programme={
-            name: found
-            for name, scores in saved.metrics["sets"].items()
-            if (found := sections(scores, shareable))
-        },
-        unit=unit_name(next(iter(saved.metrics["sets"].values()))),
-        trained=config is not None,
+        metrics=metrics,
+        sets=sets,
+        unit=next(iter(sets.values())).unit_name,
+        sites=site_names(metrics.origin["sites"], shareable),
+        finds_oedema=any(OEDEMA in t.tasks and t.tasks[OEDEMA].answer is not None for t in tables),
+        any_external=any(
+            Role.EXTERNAL in (s.role, *(s.site_roles or {}).values()) for s in sets.values()
+        ),
         shareable=shareable,
         drawn=drawn,
-        gated=any(f"gate_{name}" in drawn for name in saved.details),
-        splits=sorted(counts.items(), key=lambda item: SPLITS.index(item[0][1])),
-        published=published_figures(config, saved.splits) if config else {},
-        record=settings(
-            {k: v for k, v in record.items() if k not in ("config", "format")}, shareable
-        ),
+        gated=any(f"gate_{name}" in drawn for name in sets),
+        referrals={name: _referral_table(score) for name, score in sets.items()},
+        notes={name: list(scores.score_notes(score)) for name, score in sets.items()},
+        gap_titles=run_text.gap_titles(sets),
+        metrics_tables=_metrics_tables(metrics),
+        intervals_note=scores.intervals_note(sets.values()),
+        run_sections=run_text.run_sections(metrics, shareable),
+        programme={name: found for name in sets if (found := [*sections(sets[name], shareable)])},
+        splits=_split_tables(saved.splits),
+        leaks={name: run_text.leak_text(result, metrics) for name, result in sets.items()},
+        leak_tables={name: _leak_table(s, s.leak_free) for name, s in sets.items() if s.leak_free},
+        grade_tables=[scores.per_grade_table(s, name) for name, s in sets.items() if s.per_grade],
+        order_tables=[_order_table(sets)] if grades else [],
+        paper_tables=list(_paper_tables(saved)) if config else [],
+        record=settings(record, shareable),
         config=settings(config or {}, shareable),
         # A page for sharing is never handed a photograph or a file's name.
         samples={} if shareable else _stages(saved),
         worst={name: _worst(saved.predictions[name], saved.details[name]) for name in private},
         refused={name: _refused(saved.predictions[name]) for name in private},
     )
+
+
+def _metrics_tables(metrics: RunMetrics) -> list[PrintedTable]:
+    if len(metrics.gaps) > 1:
+        return [scores.metrics_table(metrics.sets), run_text.gaps_table(metrics)]
+    gaps = {f"Gap: {pair}": gap for pair, gap in metrics.gaps.items()}
+    return [scores.metrics_table({**metrics.sets, **gaps})]
+
+
+def _referral_table(score: Score) -> PrintedTable:
+    yes, no = ("Grade 2 or more", "Grade 0 or 1") if score.qwk else ("Referable", "Not referable")
+    counts = score.referral
+    missed = Marked(f"{counts.false_negative:,} missed", "missed" if counts.false_negative else "")
+    rows = [(yes, counts.true_positive, missed), (no, counts.false_positive, counts.true_negative)]
+    return PrintedTable(["Label", "Referred", "Not referred"], rows)
+
+
+def _split_tables(splits: Sequence[SplitRow]) -> list[PrintedTable]:
+    """None where the labels are only yes or no."""
+    parts = sorted(grade_counts(splits).items(), key=lambda item: SPLITS.index(item[0][1]))
+    rows: list[list[Entry]] = [[", ".join(part), sum(counts), *counts] for part, counts in parts]
+    return [PrintedTable(["Set", "Images", *GRADE_NAMES], rows)] if rows else []
+
+
+def _leak_table(whole: Score, clean: Score) -> PrintedTable:
+    heads, rows, _ = scores.metrics_table(
+        {f"All {whole.unit_name}s": whole, "Without leaks": clean}
+    )
+    if whole.grades and clean.grades:
+        counts = (" / ".join(map(str, grades)) for grades in (whole.grades, clean.grades))
+        rows = [[f"{scores.units_title(whole)} of grades 0 to 4", *counts], *rows]
+    return PrintedTable(heads, rows)
+
+
+def _order_table(sets: Mapping[str, SetResult]) -> PrintedTable:
+    rows = [
+        (name, images, result.out_of_order, f"{result.out_of_order / images:.1%}")
+        for name, result in sets.items()
+        if (images := result.n if result.graded_images is None else result.graded_images)
+    ]
+    return PrintedTable(["Set", "Images", "Out of order", "Share"], rows)
+
+
+def _paper_tables(saved: SavedResults) -> Iterator[PrintedTable]:
+    sets, gaps = saved.metrics.sets, saved.metrics.gaps
+    for name, theirs in published_metrics(saved.record["config"], saved.splits).items():
+        if result := sets.get(name) or gaps.get(name):  # a run may have left its test set unscored
+            ours = result.percentile.headline
+            rows = [(METRIC_TITLES[k], ours[k], Interval.from_json(theirs[k])) for k in theirs]
+            title = run_text.gap_titles(sets).get(name, name)
+            yield PrintedTable(["", "This run", "The paper"], rows, title)
 
 
 def _stages(saved: SavedResults) -> dict[str, Any]:
@@ -121,18 +184,24 @@ def _worst(table: Predictions, details: Arrays) -> list[dict[str, Any]]:
     return [row | {"crop": crop} for row, crop in errors]
 
 
-def _refused(table: Predictions) -> list[dict[str, Any]]:
+def _refused(table: Predictions) -> PrintedTable:
     """The most diseased first."""
     refused = np.flatnonzero(~table.graded & table.referenced)
     order = np.lexsort((-table.labels[refused], -table.reference[refused]))
-    return _rows(table.select(refused[order[:_LISTED_REFUSALS]]))
+    listed = _rows(table.select(refused[order[:_LISTED_REFUSALS]]))
+    rows = [[Marked(row["image"], "name"), row["label"], row["status"]] for row in listed]
+    return PrintedTable(["Image", "Label", "Reason"], rows)
 
 
 def _rows(table: Predictions) -> list[dict[str, Any]]:
-    """With `label` in words where it is a yes or no."""
-    words = np.where(table.diseased, "referable", "not referable")
-    labels = np.where(table.labels == NO_GRADE, words, table.labels.astype(str))
+    """With `label` and `grade` in words where they are a yes or no."""
+
+    def said(grades: np.ndarray, yes: np.ndarray) -> list[str]:
+        words = np.where(yes, "referable", "not referable")
+        return np.where(grades == NO_GRADE, words, grades.astype(str)).tolist()
+
+    labels, grades = said(table.labels, table.diseased), said(table.grade, table.referred)
     return [
-        table.row(row) | {"label": str(label), "diseased": diseased}
-        for row, (label, diseased) in enumerate(zip(labels, table.diseased, strict=True))
+        table.row(row) | {"label": labels[row], "grade": grades[row], "diseased": diseased}
+        for row, diseased in enumerate(table.diseased)
     ]

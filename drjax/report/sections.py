@@ -1,50 +1,85 @@
-"""The programme's view of a scored set, as tables and notes that terminal and page both show.
-
-Results saved by an earlier release lack these parts, and get no section.
-"""
+"""What a screening programme asks of a scored set, as sections that terminal and page both show."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from drjax.report.text import FIGURE_TITLES, Result, counted_noun, unit_name
+from drjax.report.markup import Entry, PrintedTable, terminal
+from drjax.report.scores import error_counts, refusal_notes, units_title, verdict_entry
+from drjax.report.text import METRIC_TITLES, counted_noun, printable, wrapped
 from drjax.scoring.groups import FEWEST_PATIENTS, MIXED
-
-Cell = str | Result  # text, or a figure with its interval
+from drjax.scoring.results import (
+    Against,
+    AtPrevalence,
+    CalibrationMetrics,
+    Group,
+    HumanUngradable,
+    Score,
+)
+from drjax.scoring.run_metrics import SetResult
 
 NAMED_FROM = 20  # patients; on a page for sharing, a smaller group's name could point to a person
-_TOO_FEW = "too few"
-_TITLES = FIGURE_TITLES | {"refusal_rate": "Refusal rate"}
-
-
-class Grid(NamedTuple):
-    heads: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+GROUP_METRICS = ("sensitivity", "specificity", "auc", "qwk")
+TOO_FEW = "too few"
+_TITLES = METRIC_TITLES | {"refusal_rate": "Refusal rate"}
 
 
 class Section(NamedTuple):
     title: str
-    grids: Sequence[Grid]
+    tables: Sequence[PrintedTable]
     notes: Sequence[str]
 
+    def for_terminal(self) -> str:
+        title = printable(self.title)
+        lines = [title, "-" * len(title), terminal(self.tables), wrapped(self.notes)]
+        return "\n".join(filter(None, lines))
 
-def sections(result: Result, shareable: bool = False) -> list[Section]:
-    found = []
-    if "flow" in result:
-        found.append(_flow(result))
-    if "per_patient" in result:
-        found.append(_per_patient(result["per_patient"]))
-    if result.get("human_ungradable", {}).get("n"):
-        found.append(_human_ungradable(result))
-    if "against" in result:
-        found.append(_against(result))
-    found += [_groups(result, header, shareable) for header in result.get("by", {})]
-    if "at_prevalence" in result:
-        found.append(_at_prevalence(result))
-    if "calibration" in result:
-        found.append(_calibration(result))
-    if "steadiness" in result:
-        found.append(_steadiness(result["steadiness"]))
-    return found
+
+def sections_summary(score: Score) -> str:
+    return "\n\n".join(section.for_terminal() for section in sections(score))
+
+
+def sections(score: Score, shareable: bool = False) -> Iterator[Section]:
+    """Those that the score has. A run shows its sites and tasks with those of its other sets."""
+    of_run = score if isinstance(score, SetResult) else None
+    if score.flow:
+        yield _flow(score)
+    if of_run and of_run.per_patient:
+        yield _per_patient(of_run.per_patient)
+    if score.tasks and not of_run:
+        yield from task_sections({"": score})
+    if score.human_ungradable and score.human_ungradable.n:
+        yield _human_ungradable(score, score.human_ungradable)
+    if score.against:
+        yield _against(score, score.against)
+    for header, groups in (score.by or {}).items():
+        if not (of_run and of_run.site_roles and header == "site"):
+            yield _groups(score, header, groups, shareable)
+    if score.at_prevalence:
+        yield _at_prevalence(score, score.at_prevalence)
+    if score.calibration:
+        yield _calibration(score, score.calibration)
+    if of_run and of_run.steadiness:
+        yield _robustness(of_run.steadiness)
+
+
+def task_sections(scores: Mapping[str, Score]) -> Iterator[Section]:
+    """A section for each further task, with a column for each set that has its labels."""
+    for task in dict.fromkeys(task for score in scores.values() for task in score.tasks or ()):
+        found = {name: s.tasks[task] for name, s in scores.items() if s.tasks and task in s.tasks}
+        rows: list[list[Entry]] = [
+            ["AUC" if key == "auc" else title, *(of.headline.get(key, "") for of in found.values())]
+            for key, title in METRIC_TITLES.items()
+            if any(key in of.headline for of in found.values())
+        ]
+        missed, alarms = zip(*(error_counts(of.referral) for of in found.values()), strict=True)
+        rows += [
+            [units_title(next(iter(scores.values()))), *(of.n for of in found.values())],
+            ["Missed", *missed],
+            ["False alarms", *alarms],
+            ["Left out as refused", *(of.refused for of in found.values())],
+        ]
+        note = "Sensitivity and specificity are for a label above 0."
+        yield Section(f"Task: {task}", [PrintedTable(["", *found], rows)], [note])
 
 
 def incomplete_notes(counts: Mapping[str, int], noun: str) -> list[str]:
@@ -59,156 +94,148 @@ def incomplete_notes(counts: Mapping[str, int], noun: str) -> list[str]:
     return [f"{notes[name]}: {count:,}." for name, count in counts.items() if count]
 
 
-def _flow(result: Result) -> Section:
-    rows = []
-    for stage in result["flow"]:
-        rows.append([stage["stage"].capitalize(), f"{stage['n']:,}"])
-        rows += [[f"- {why}", f"{count:,}"] for why, count in stage["less"].items()]
-    notes = incomplete_notes(result["incomplete"], unit_name(result))
-    return Section("What was scored", [Grid(["", "Count"], rows)], notes)
+def named_groups(groups: Sequence[Group], shareable: bool) -> list[Group]:
+    return [group for group in groups if not shareable or group.patients >= NAMED_FROM]
 
 
-def _per_patient(result: Result) -> Section:
-    noun, graded, counts = unit_name(result), result["graded"], result["referral"]
-    missed, found = counts["false_negative"], counts["true_positive"]
-    rows: list[list[Cell]] = [
-        [f"{noun.capitalize()}s", f"{result['n']:,}", f"{graded['n']:,}"],
-        *([_TITLES[key], result[key], graded[key]] for key in ("sensitivity", "specificity")),
-        *([_TITLES[key], "", result[key]] for key in ("auc", "qwk") if result.get(key)),
-        ["Benchmark", result["benchmark"]["verdict"], graded["verdict"]],
-    ]
-    notes = [
-        f"A {noun} takes the worst image, and is referred if an eye has no gradable image. "
-        f"Missed referrals: {missed:,} of {missed + found:,}.",
-        *incomplete_notes(result["incomplete"], noun),
-    ]
-    if result["unlabelled"]:
-        notes.append(f"Left out, as an eye has no reference: {result['unlabelled']:,}.")
-    return Section(f"By {noun}", [Grid(["", "Refusals referred", "Graded only"], rows)], notes)
-
-
-def _human_ungradable(result: Result) -> Section:
-    counts = result["human_ungradable"]
-    fates = {
-        "caught": "Caught by the quality check",
-        "referred": "Graded and referred",
-        "passed": "Graded and not referred",
-        "unread": "Missing or unreadable",
-    }
-    rows = [[fate, f"{counts[key]:,} of {counts['n']:,}"] for key, fate in fates.items()]
-    notes = ["They have no reference, so they are no part of sensitivity or specificity."]
-    if result["unit"] != "image":
-        notes = [
-            f"Left out for an ungradable eye: {counted_noun(counts['units'], unit_name(result))}, "
-            f"with {counts['units_passed']:,} not referred."
-        ]
-    return Section("Ungradable to the human grader", [Grid(["", "Images"], rows)], notes)
-
-
-def _against(result: Result) -> Section:
-    noun, grids = unit_name(result), []
-    for key, title in (("all", "All"), ("both_graded", "Both graded")):
-        part = result["against"][key]
-        sides = part["first"], part["second"], part["difference"]
-        rows: list[list[Cell]] = [
-            [_TITLES[name], *(side[name] for side in sides)] for name in part["difference"]
-        ]
-        rows.append(["Found by it alone", *(f"{n:,}" for n in part["found_only_by"].values()), ""])
-        head = f"{title}: {part['n']:,}"
-        grids.append(Grid([head, "This table", "--against", "Difference"], rows))
-    note = (
-        f"Differences are this table minus the other, paired on the same {noun}s. Among all, "
-        "a refusal is a referral. An interval that holds 0 does not show that the two are equal."
-    )
-    return Section("Against the second grader", grids, [note])
-
-
-def _groups(result: Result, header: str, shareable: bool) -> Section:
-    noun, groups = unit_name(result), result["by"][header]
-    shown = [group for group in groups if not shareable or group["patients"] >= NAMED_FROM]
-    names = [name for name in ("sensitivity", "specificity", "auc", "qwk") if result.get(name)]
-    counts = Grid(
-        [header, f"{noun.capitalize()}s", "Scored", "Referable", "Refused", "Refusal rate"],
-        [
-            [
-                group["value"],
-                *(f"{group[key]:,}" for key in ("rows", "n", "diseased", "refused")),
-                group["refusal_rate"] or _TOO_FEW,
-            ]
-            for group in shown
-        ],
-    )
-    figures = Grid(
-        [header, *(_TITLES[name] for name in names)],
-        [[group["value"], *(group[name] or _TOO_FEW for name in names)] for group in shown],
-    )
-    return Section(
-        f"By {header}", [counts, figures] if shown else [], [*_group_notes(groups, shown, noun)]
-    )
-
-
-def _group_notes(groups: Sequence[Result], shown: Sequence[Result], noun: str) -> Iterator[str]:
+def group_notes(groups: Sequence[Group], shareable: bool, noun: str) -> Iterator[str]:
+    shown = named_groups(groups, shareable)
     if hidden := len(groups) - len(shown):
-        units = sum(group["rows"] for group in groups) - sum(group["rows"] for group in shown)
+        units = sum(group.rows for group in groups) - sum(group.rows for group in shown)
         yield (
             f"Not shown, for sharing: {counted_noun(hidden, 'group')} of under {NAMED_FROM} "
             f"patients, with {counted_noun(units, noun)} in all."
         )
-    if any(group["value"] == MIXED for group in shown):
+    if any(group.value == MIXED for group in shown):
         yield f"{MIXED} holds the {noun}s whose images disagree on this column."
     if shown:
         yield (
-            f"A figure needs {FEWEST_PATIENTS} patients of the kind that it counts, and its "
-            "interval is too narrow with a few dozen. Groups differ in their cases too, "
-            "and among many groups one will stand out by chance."
+            f"A metric needs {FEWEST_PATIENTS} patients of the kind that it counts. Groups differ "
+            "in their cases too, and among many groups one will stand out by chance."
         )
 
 
-def _at_prevalence(result: Result) -> Section:
-    values = result["at_prevalence"]
-    titles = {
-        "ppv": "Positive predictive value",
-        "npv": "Negative predictive value",
-        "referred": "Share referred",
-    }
-    refusals = "leave refusals out" if result["unit"] == "image" else "count refusals as referrals"
-    note = (
-        f"These take the sensitivity and specificity above, which {refusals}, to hold where "
-        f"this share of {unit_name(result)}s has referable disease. Referring nobody would have a "
-        f"negative predictive value of {1 - values['prevalence']:.3f}."
-    )
-    return Section(
-        f"At a prevalence of {100 * values['prevalence']:.4g}%",
-        [Grid(["", "Estimate"], [[title, values[key]] for key, title in titles.items()])],
-        [note],
-    )
+def _flow(score: Score) -> Section:
+    rows: list[tuple[str, int]] = []
+    for stage in score.flow:
+        rows.append((stage.stage.capitalize(), stage.n))
+        rows += [(f"- {why}", count) for why, count in stage.less.items()]
+    notes = incomplete_notes(score.incomplete, score.unit_name)
+    return Section("What was scored", [PrintedTable(["", "Count"], rows)], notes)
 
 
-def _calibration(result: Result) -> Section:
-    figures: Mapping[str, Any] = result["calibration"]
-    rows = [
-        ["Slope", figures["slope"], "1"],
-        ["Intercept", figures["intercept"], "0"],
-        ["Brier score", figures["brier"], "0"],
+def _per_patient(score: Score) -> Section:
+    noun, graded = score.unit_name, score.graded
+    assert graded is not None  # every score by patient has had it
+    rows: list[list[Entry]] = [
+        [units_title(score), score.n, graded.n],
+        ["Sensitivity", score.sensitivity, graded.sensitivity],
+        ["Specificity", score.specificity, graded.specificity],
+        *([_TITLES[k], "", score.headline[k]] for k in ("auc", "qwk") if k in score.headline),
+        ["Benchmark", verdict_entry(score.benchmark.verdict), verdict_entry(graded.verdict)],
     ]
     notes = [
-        "A slope under 1 means that the chances are too extreme, and over 1 too timid. An "
+        f"A {noun} takes the worst image, and is referred if an eye has no gradable image. "
+        f"Missed referrals: {error_counts(score.referral)[0]}.",
+        *incomplete_notes(score.incomplete, noun),
+    ]
+    if score.refused.unread:
+        notes += refusal_notes(score)
+    if score.unlabelled:
+        notes.append(f"Left out, as an eye has no reference: {score.unlabelled:,}.")
+    table = PrintedTable(["", "Refusals referred", "Graded only"], rows)
+    return Section(f"By {noun}", [table], notes)
+
+
+def _human_ungradable(score: Score, counts: HumanUngradable) -> Section:
+    fates = {
+        "Caught by the quality check": counts.caught,
+        "Graded and referred": counts.referred,
+        "Graded and not referred": counts.passed,
+        "Missing or unreadable": counts.unread,
+    }
+    rows = [[fate, f"{count:,} of {counts.n:,}"] for fate, count in fates.items()]
+    note = "They have no reference, so they are no part of sensitivity or specificity."
+    if score.unit != "image":
+        note = (
+            f"Left out for an ungradable eye: {counted_noun(counts.units, score.unit_name)}, "
+            f"with {counts.units_passed:,} not referred."
+        )
+    return Section("Ungradable to the human grader", [PrintedTable(["", "Images"], rows)], [note])
+
+
+def _against(score: Score, against: Against) -> Section:
+    tables = []
+    for title, part in (("All", against.all), ("Both graded", against.both_graded)):
+        rows: list[list[Entry]] = [
+            [_TITLES[name], part.first[name], part.second[name], difference]
+            for name, difference in part.difference.items()
+        ]
+        rows.append(["Found by it alone", *part.found_only_by.values(), ""])
+        heads = [f"{title}: {part.n:,}", "This table", "Second grader", "Difference"]
+        tables.append(PrintedTable(heads, rows))
+    note = (
+        f"Differences are this table minus the other, paired on the same {score.unit_name}s. Among "
+        "all, a refusal is a referral. An interval that holds 0 does not show that they are equal."
+    )
+    return Section("Against the second grader", tables, [note])
+
+
+def _groups(score: Score, header: str, groups: Sequence[Group], shareable: bool) -> Section:
+    shown = named_groups(groups, shareable)
+    names = [name for name in GROUP_METRICS if name in score.headline]
+    counts = PrintedTable(
+        [header, units_title(score), "Scored", "Referable", "Refused", "Refusal rate"],
+        [[g.value, g.rows, g.n, g.diseased, g.refused, g.refusal_rate or TOO_FEW] for g in shown],
+    )
+    metrics = PrintedTable(
+        [header, *(_TITLES[name] for name in names)],
+        [[group.value, *(getattr(group, name) or TOO_FEW for name in names)] for group in shown],
+    )
+    notes = list(group_notes(groups, shareable, score.unit_name))
+    return Section(f"By {header}", [counts, metrics] if shown else [], notes)
+
+
+def _at_prevalence(score: Score, values: AtPrevalence) -> Section:
+    rows = [
+        ("Positive predictive value", values.ppv),
+        ("Negative predictive value", values.npv),
+        ("Share referred", values.referred),
+    ]
+    refusals = "leave refusals out" if score.unit == "image" else "count refusals as referrals"
+    note = (
+        f"These take the sensitivity and specificity above, which {refusals}, to hold where "
+        f"this share of {score.unit_name}s has referable disease. Referring nobody would have a "
+        f"negative predictive value of {1 - values.prevalence:.3f}."
+    )
+    title = f"At a prevalence of {100 * values.prevalence:.4g}%"
+    return Section(title, [PrintedTable(["", "Estimate"], rows)], [note])
+
+
+def _calibration(score: Score, metrics: CalibrationMetrics) -> Section:
+    rows = [
+        ("Slope", metrics.slope, 1),
+        ("Intercept", metrics.intercept, 0),
+        ("Brier score", metrics.brier, 0),
+    ]
+    notes = [
+        "A slope under 1 means that the probabilities are too extreme, and over 1 too timid. An "
         "intercept over 0, with the slope held at 1, means that they are too low."
     ]
-    if figures["slope"]["value"] is None:
+    if not metrics.slope.defined:
         notes.append("The slope is undefined: a class is absent, or the two do not overlap.")
-    if result["unit"] != "image":
-        notes.append(f"The chance of each graded {unit_name(result)} is that of its worst image.")
-    return Section("Calibration", [Grid(["", "Estimate", "Ideal"], rows)], notes)
+    if score.unit != "image":
+        notes.append(f"Each graded {score.unit_name} has the probability of its worst image.")
+    return Section("Calibration", [PrintedTable(["", "Estimate", "Ideal"], rows)], notes)
 
 
-def _steadiness(found: Result) -> Section:
+def _robustness(found: Mapping[str, Any]) -> Section:
     shares = ("grade_changed", "referral_lost", "referral_gained")
     rows = [
         [
             name.capitalize(),
             *("no images" if moves[key] is None else f"{moves[key]:.1%}" for key in shares),
-            f"{moves['risk_moved']:.3f}",
+            float(moves["risk_moved"]),
         ]
         for name, moves in (*found["shots"].items(), ("mean", found["mean"]))
     ]
@@ -216,6 +243,6 @@ def _steadiness(found: Result) -> Section:
     note = (
         f"Each of {found['images']:,} images was changed as another camera might, and graded "
         f"again. Lost is a share of the {found['referred']:,} that were referred, and gained of "
-        "the others. Less is steadier. A steady model can still be wrong."
+        "the others. Less is more robust. A robust model can still be wrong."
     )
-    return Section("Steadiness", [Grid(heads, rows)], [note])
+    return Section("Robustness", [PrintedTable(heads, rows)], [note])

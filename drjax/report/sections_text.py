@@ -1,24 +1,11 @@
-"""The programme's view in the terminal."""
+"""Goes when its callers use `sections.sections_summary`."""
 
-from drjax.report.sections import Cell, sections
-from drjax.report.text import Result, interval_text, printable, side_by_side, wrapped
+from typing import Any
 
-_LONGEST_CELL = 60
-
-
-def programme_tables(result: Result) -> str:
-    blocks = []
-    for section in sections(result):
-        grids = (
-            side_by_side([list(map(_text, row)) for row in (grid.heads, *grid.rows)])
-            for grid in section.grids
-        )
-        title = printable(section.title)
-        lines = [title, "-" * len(title), "\n\n".join(grids), wrapped(section.notes)]
-        blocks.append("\n".join(filter(None, lines)))
-    return "\n\n".join(blocks)
+from drjax.report.sections import sections_summary
+from drjax.scoring.results import Score
+from drjax.scoring.run_metrics import SetResult
 
 
-def _text(cell: Cell) -> str:
-    text = printable(cell) if isinstance(cell, str) else interval_text(cell)
-    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."
+def programme_tables(result: Any) -> str:
+    return sections_summary((SetResult if "role" in result else Score).from_json(result))

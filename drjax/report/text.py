@@ -123,6 +123,11 @@ def wrapped(lines: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(printable(x), WIDTH, subsequent_indent="  ") for x in lines)
 
 
+def counts_text(counts: Mapping[str, int]) -> str:
+    """As in `blurred: 3, too_dark: 1,024`. Zeros are left out."""
+    return ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
+
+
 def counted_noun(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,112 +1,130 @@
-"""Makes `report.html` and `figures/` from a folder's saved results alone."""
+"""Makes a folder's page and figures from its saved results alone."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from drjax.data.predictions import read_predictions
-from drjax.data.tables import read_table
 from drjax.errors import UserError
-from drjax.files import atomic_write, read_json
-from drjax.report.paper import SplitRow
+from drjax.files import atomic_write, check_output, companion, read_json, write_output, writing
+from drjax.report.page import is_page, svg_uri
 from drjax.report.run_page import SavedResults, run_figures, write_run_page
 from drjax.report.study_page import study_figures, write_study_page
-from drjax.report.study_tables import Study
-from drjax.runs.folder import read_record
+from drjax.runs.folder import RunFolder, RunState
+from drjax.scoring.run_metrics import RunMetrics
 
-REPORT, SHAREABLE_REPORT = "report.html", "report_shareable.html"
+REPORT = "report.html"  # goes when its callers use RunFolder
 STUDY = "study.json"
 
 
-def write_report(folder: Path, *, shareable: bool = False, output: Path | None = None) -> Path:
-    """Writes the page of a run, an evaluation or a study, and returns its path.
-
-    A `shareable` page holds no photograph and no file's name. Given an `output`, nothing is written
-    in `folder`.
-    """
-    if output is not None and output.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"{output} is no name for a page. Give a file name that ends in .html.")
-    path = output or folder / (SHAREABLE_REPORT if shareable else REPORT)
-    if (folder / STUDY).exists():
-        study = _read_study(folder)
-        drawn = study_figures(study)
-        write_study_page(path, study, drawn, shareable, linked=not (shareable or output))
-    else:
-        saved = _read_results(folder)
-        drawn = run_figures(saved)
-        write_run_page(path, saved, drawn, shareable)
-    if output is None:
-        _save_figures(folder / "figures", drawn)
-    return path
+def write_run_report(
+    folder: RunFolder, shareable: bool = False, output: Path | None = None
+) -> Path:
+    """Writes the page of a run or an evaluation, and returns its path."""
+    saved = _read_results(folder)
+    drawn = run_figures(saved)
+    return _save(
+        folder, drawn, lambda path: write_run_page(path, saved, drawn, shareable), shareable, output
+    )
 
 
-def read_history(folder: Path) -> dict[str, np.ndarray]:
-    """Each column of history.csv."""
-    rows = np.genfromtxt(folder / "history.csv", delimiter=",", names=True, ndmin=1)
-    return {name: rows[name] for name in rows.dtype.names or ()}
-
-
-def read_splits(folder: Path) -> list[SplitRow]:
-    roles = SplitRow._fields
-    table = read_table(folder / "splits.csv", roles, columns={role: role for role in roles})
-    return list(map(SplitRow, *map(table.text, roles[:-1]), table.grades("label")))
-
-
-def _read_study(folder: Path) -> Study:
+def write_study_report(folder: Path, shareable: bool = False, output: Path | None = None) -> Path:
+    """Writes the page of a study, and returns its path."""
     try:
-        return read_json(folder / STUDY)
+        study = read_json(folder / STUDY)
     except (OSError, ValueError) as error:
         raise UserError(
-            f"{folder / STUDY} cannot be read: {error}. `drjax study --tables_only` makes it again."
+            f"{folder / STUDY} cannot be read: {error}. Run the study's command again to remake it."
         ) from None
+    drawn, linked = study_figures(study), not (shareable or output)
+
+    def write(path: Path) -> None:
+        write_study_page(path, study, drawn, shareable, linked)
+
+    return _save(RunFolder(folder), drawn, write, shareable, output)
 
 
-def _read_results(folder: Path) -> SavedResults:
-    record = read_record(folder)
-    if not (folder / "metrics.json").exists():
+def write_report(folder: Path, **options: Any) -> Path:  # goes when it has no caller
+    if (folder / STUDY).exists():
+        return write_study_report(folder, **options)
+    return write_run_report(RunFolder(folder), **options)
+
+
+def read_history(folder: Path) -> Any:  # likewise
+    return RunFolder(folder).read_history()
+
+
+def read_splits(folder: Path) -> Any:  # likewise
+    return RunFolder(folder).read_splits()
+
+
+def _read_results(folder: RunFolder) -> SavedResults:
+    record = folder.read_record()
+    if folder.state != RunState.FINISHED:
         raise UserError(f"The run in {folder} is not finished. Run its command again to resume it.")
-    trained, details = "config" in record, folder / "details"
+    trained = "config" in record
     try:
-        metrics = read_json(folder / "metrics.json")
+        metrics = RunMetrics.from_json(folder.read_metrics())
         return SavedResults(
             record,
             metrics,
-            read_splits(folder),
-            predictions={
-                name: read_predictions(folder / "predictions" / f"{name}.csv", need_labels=True)
-                for name in metrics["sets"]
-            },
-            details={name: _read_arrays(details / f"{name}.npz") for name in metrics["sets"]},
-            history=read_history(folder) if trained else {},
-            samples=_read_arrays(details / "samples" / "stages.npz"),
+            folder.read_splits(),
+            predictions={name: folder.read_predictions(name) for name in metrics.sets},
+            details={name: folder.read_details(name) for name in metrics.sets},
+            history=folder.read_history() if trained else {},
+            samples=folder.read_samples(),
         )
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(
             f"The results in {folder} are not whole: {error}. {_remedy(folder, trained)}"
         ) from None
 
 
-def _remedy(folder: Path, trained: bool) -> str:
+def _remedy(folder: RunFolder, trained: bool) -> str:
     if not trained:
-        return "Run `drjax evaluate` again, with a new --output."
-    if any(folder.glob("checkpoints/*")):
-        return "Delete its metrics.json and run its command again, which saves them afresh."
+        return "Run `drjax evaluate` again, into a new folder."
+    if any(folder.checkpoints.glob("*")):
+        return (
+            f"Delete its {folder.metrics_file.name} and run its command again, "
+            "which saves them afresh."
+        )
     return (
         "Its checkpoints are gone, so restore the results from a backup, or use `drjax evaluate`."
     )
 
 
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with np.load(path) as arrays:
-        return dict(arrays)
+def _save(
+    folder: RunFolder,
+    drawn: Mapping[str, bytes],
+    write: Callable[[Path], None],
+    shareable: bool,
+    output: Path | None,
+) -> Path:
+    """Writes the page, and without an `output` its figures too. It replaces no file of a user's."""
+    path = output or (folder.shareable_report_file if shareable else folder.report_file)
+    if output is None:
+        # Release 0.1.0 kept no digest of its pages, and a copy of a folder may lack hidden files.
+        unrecorded = is_page(path) and not companion(path, "sha256").exists()
+        if not unrecorded:
+            check_output(path)
+        with writing(folder.path):
+            _save_figures(folder, drawn)
+            if unrecorded:
+                path.unlink()
+    with write_output(path) as draft:
+        write(draft)
+    return path
 
 
-def _save_figures(folder: Path, drawn: Mapping[str, bytes]) -> None:
-    try:
-        for name, svg in drawn.items():
-            with atomic_write(folder / f"{name}.svg") as draft:
-                draft.write_bytes(svg)
-    except OSError as error:
-        raise UserError(f"{folder} cannot be written: {error}. Use --output=FILE.html.") from None
+def _save_figures(folder: RunFolder, drawn: Mapping[str, bytes]) -> None:
+    """An earlier figure is known to be unchanged if the page that was made with it holds it."""
+    pages = (folder.report_file, folder.shareable_report_file)
+    earlier = b"".join(page.read_bytes() for page in pages if page.is_file())
+    figures = {folder.figures / f"{name}.svg": svg for name, svg in drawn.items()}
+    for path, svg in figures.items():
+        there = path.read_bytes() if path.is_file() else svg
+        if there != svg and f'"{svg_uri(there)}"'.encode() not in earlier:
+            check_output(path)
+    for path, svg in figures.items():
+        with atomic_write(path) as draft:
+            draft.write_bytes(svg)

@@ -29,14 +29,14 @@ def rows(monkeypatch):
 
 
 def published(name, rows, overrides=None):
-    return paper.published_figures(load_config(find_config(name), overrides).to_dict(), rows)
+    return paper.published_metrics(load_config(find_config(name), overrides).to_dict(), rows)
 
 
 @pytest.mark.parametrize(
     ("name", "kappa"),
     [("full", 0.679), ("concat", 0.707), ("b0_ordinal", 0.667), ("b0_softmax", 0.619)],
 )
-def test_each_of_the_papers_models_gets_its_own_figure(rows, name, kappa):
+def test_each_of_the_papers_models_gets_its_own_kappa(rows, name, kappa):
     harmless = {"runtime.workers": 3, "replicates": 100}
     assert published(name, rows, harmless)["messidor2_test"]["qwk"]["value"] == kappa
 

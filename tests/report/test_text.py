@@ -1,45 +1,99 @@
+"""The terminal's summary, made from the results of a real run with one thing changed."""
+
+import copy
+import json
+from pathlib import Path
+
+import pytest
+
 from drjax.report.run_text import gap_titles, run_summary
-from drjax.report.text import results_table
+from drjax.scoring.run_metrics import RunMetrics
+
+SAVED = json.loads((Path(__file__).parents[2] / "results/gpu/full/seed42/metrics.json").read_text())
+TEST = SAVED["sets"]["messidor2_test"]
+CLEAN = {key: value for key, value in TEST.items() if key != "leak_free"} | {"leaks": {}}
+COLUMN = {"patient_source": "the column 'PID'", "without_patient": 0}
 
 
-def figure(value, low=None, high=None, dropped=0):
-    return {"value": value, "low": low, "high": high, "dropped": dropped}
-
-
-def test_many_sets_with_long_names_stay_within_the_width():
-    sets = {
-        f"set{i} of a hospital with a long name (external)": {"qwk": figure(-i / 10, -0.9, -0.05)}
-        for i in range(1, 8)
-    }
-    printed = results_table(sets)
+def summary(result=None, **origin):
+    metrics = copy.deepcopy(SAVED) | origin
+    if result is not None:
+        metrics |= {"sets": {"clinic": result}, "gaps": {}}
+    printed = run_summary(RunMetrics.from_json(metrics))
     assert max(map(len, printed.splitlines())) <= 100
-    for i in range(1, 8):
-        assert printed.count(f"set{i} ") == printed.count(f"-0.{i}00 (-0.900 to -0.050)") == 1
+    return " ".join(printed.split())
 
 
-def test_undefined_figures_and_dropped_replicates_are_shown():
-    printed = results_table({"a": {"qwk": figure(None, dropped=9), "auc": figure(1, 0.5, 1, 12)}})
-    assert "Quadratic kappa  undefined" in printed
-    assert printed.endswith("Replicates dropped as undefined: Referable AUC 12.")
+def test_a_released_run_has_its_sets_gap_and_leaks():
+    text = summary()
+    assert "0.695 (0.629 to 0.755)" in text
+    assert "0.180 (0.116 to 0.253)" in text
+    assert "(validation)" in text
+    assert "by the percentile bootstrap" in text
+    assert "same patient in training: 357" in text
+    assert "grades 0 to 4 count 105/22/30/7/0" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "why"),
+    [
+        ({}, "some of the run's images name no patient (aptos2019: 3,662)"),
+        ({"without_patient": 524}, "the patient of 524 images is not named"),
+        (COLUMN | {"seen": {"trained_on": 0, "tuned_on": 0}}, "drjax cannot tell whether these"),
+    ],
+)
+def test_patients_that_could_not_be_checked_are_unknown(changes, why):
+    text = summary(CLEAN | changes)
+    assert f"Whether patients leak is unknown: {why}" in text
+    assert "no leak" not in text.casefold()
+
+
+def test_no_leak_is_claimed_only_with_how_the_patients_were_known():
+    text = summary(CLEAN | COLUMN | {"patient_leak": "none"})
+    assert "No leak was found" in text
+    assert "Patients were known from the column 'PID'." in text
+    assert "unknown" not in text
+
+
+@pytest.mark.parametrize(
+    ("change", "threshold", "called"),
+    [("unchanged", 0.5, False), ("unchanged", 0.3, True), ("boundaries", 0.5, True)],
+)
+def test_only_a_changed_model_is_called_recalibrated(change, threshold, called):
+    text = summary(calibrated={"change": change, "threshold": threshold})
+    assert ("recalibrated" in text) == called
+
+
+def test_the_intervals_method_and_its_assumption_are_named():
+    how = {"method": "new way", "by_image": "old way", "without_patient": 3, "design_effect": 2}
+    text = summary(CLEAN | {"intervals": how})
+    assert "95% intervals, by the new way." in text
+    assert "The patient of 3 images is unknown, so the intervals are widened" in text
+
+
+def test_a_missing_file_is_not_counted_as_referred():
+    refused = TEST["refused"] | {"n": 5, "unread": 3, "reasons": {"missing": 3, "blurred": 2}}
+    text = summary(TEST["per_patient"] | {"role": "internal", "leaks": {}, "refused": refused})
+    assert "count 2 patients as referred" in text
+    assert "leaves out 3 patients with a missing or unreadable file" in text
+
+
+def test_sites_and_tasks_have_their_tables():
+    site = TEST | {"value": "north", "patients": 9, "diseased": 4, "refused": 0, "n": 17}
+    more = {
+        "by": {"site": [site | {"refusal_rate": None, "auc": None}]},
+        "site_roles": {"north": "external"},
+        "tasks": {"oedema": TEST | {"qwk": None, "refused": 2}},
+    }
+    text = summary(CLEAN | more)
+    assert "north external 17 53 of 137 16 of 387" in text
+    assert "north 0.613 (0.528 to 0.697) 0.959 (0.938 to 0.977) too few" in text
+    assert "AUC 0.884 (0.846 to 0.919) Images 524 Missed 53 of 137" in text.split("Task: oedema")[1]
 
 
 def test_a_name_cannot_steer_the_terminal():
-    assert "\x1b" not in results_table({"\x1b[2J": {"qwk": figure(0.5, 0.4, 0.6)}})
-
-
-def test_a_header_never_breaks_a_name():
-    name = "synthetic_other_site_north-east_test"
-    assert name in results_table({f"{name} (internal)": {"qwk": figure(0.5, 0.4, 0.6)}})
+    assert "\x1b" not in summary(name="\x1b[2J", sets={"\x1b[2J": TEST}, gaps={})
 
 
 def test_a_gap_keeps_the_dashes_in_its_sets_names():
-    assert gap_titles({"sets": {"a - b": {}, "c": {}}})["a - b - c"] == "a - b minus c"
-
-
-def test_patients_that_could_not_be_checked_are_owned_up_to():
-    run = {"name": "a", "seed": 1, "epoch": 1, "synthetic": False, "gaps": {}}
-    run["sets"] = {"clinic_test": {"qwk": figure(0.5), "role": "internal", "leaks": {}}}
-    assert "patient" not in run_summary(run | {"without_patient": {}})
-    assert "no patient (clinic: 3)" in run_summary(run | {"without_patient": {"clinic": 3}})
-    run["sets"]["clinic_test"]["seen"] = {"trained_on": 0, "tuned_on": 0}
-    assert "stores no patients" in run_summary(run)
+    assert gap_titles(["a - b", "c"])["a - b - c"] == "a - b minus c"

@@ -3,18 +3,20 @@ import dataclasses
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from browser import check_layout, opened
 
 from drjax.cli.main import main
-from drjax.data.predictions import read_predictions, write_predictions
+from drjax.data.predictions import NO_GRADE, TaskColumns, read_predictions, write_predictions
 from drjax.errors import UserError
-from drjax.files import read_json, write_json
+from drjax.files import companion, read_json, write_json
 from drjax.report import paper, plots, run_page
-from drjax.runs.report import write_report
-from drjax.scoring.score import score_predictions
+from drjax.report.page import svg_uri
+from drjax.workflows.report import report
+from drjax.workflows.score import score_predictions
 
 TEST = "synthetic_other_site_test"
 MARKUP = "<img src=x>.png"
@@ -22,7 +24,7 @@ MARKUP = "<img src=x>.png"
 
 @pytest.fixture
 def run(tiny_run, tmp_path):
-    ignored = shutil.ignore_patterns("model", "checkpoints", "tensorboard", "figures", "*.html")
+    ignored = shutil.ignore_patterns("model", "checkpoints", "tensorboard", "figures", "*.html*")
     return shutil.copytree(tiny_run, tmp_path / "run", ignore=ignored)
 
 
@@ -51,14 +53,14 @@ def test_a_browser_shows_the_answer_offline_and_names_as_text(run):
 
     change_predictions(run, rename)
     scores = read_json(run / "metrics.json")["sets"][TEST]
-    with opened(write_report(run)) as page:
+    with opened(report(run)) as page:
         check_layout(page)
         assert page.get_by_text(MARKUP, exact=True).is_visible()
         assert page.locator("img[src=x], script").count() == 0
         assert "<script>alert(1)</script>" in page.locator("details").text_content()
         header = page.locator("header").text_content()
         assert "for research, no diagnosis" in header
-        assert "These figures are synthetic" in header
+        assert "These metrics are synthetic" in header
 
         card = page.locator(".card", has_text=TEST)
         shown = card.locator(".headline").inner_text().replace("−", "-")
@@ -74,7 +76,7 @@ def test_a_browser_shows_the_answer_offline_and_names_as_text(run):
             for referred in (True, False)
         ]
         assert [int(cell.split()[0]) for cell in card.locator("td").all_inner_texts()] == counts
-        assert "1 more got no grade" in card.inner_text()
+        assert "Left out 1 refused image" in card.inner_text()
 
 
 def test_a_run_ends_with_its_page_and_figures_which_can_be_made_again(tiny_run, run, capsys):
@@ -101,7 +103,7 @@ def test_a_page_for_sharing_holds_no_photograph_name_or_path(tiny_run, run, tmp_
 
     change_predictions(run, refuse)
     before = set(run.rglob("*"))
-    page = write_report(run, shareable=True, output=tmp_path / "out.html").read_text()
+    page = report(run, shareable=True, output=tmp_path / "out.html").read_text()
     assert set(run.rglob("*")) == before
     for private in ("image/jpeg", "site1_0", "_left.png"):
         assert private in (tiny_run / "report.html").read_text()
@@ -112,19 +114,76 @@ def test_a_page_for_sharing_holds_no_photograph_name_or_path(tiny_run, run, tmp_
 
 def test_a_set_without_disease_has_a_page_that_claims_nothing(run):
     change_predictions(run, lambda table: dataclasses.replace(table, label=0 * table.label))
-    text = text_of(write_report(run))
+    text = text_of(report(run))
     assert "Sensitivity undefined" in text
     assert f"{TEST} has too few kinds of label" in text
     assert not (run / "figures" / f"roc_{TEST}.svg").exists()
 
 
-def test_the_papers_figures_stand_beside_intervals_by_image(run, monkeypatch):
+def test_released_results_stand_beside_the_papers_with_its_intervals(run, monkeypatch):
+    released = (Path(__file__).parents[2] / "results/gpu/full/seed42/metrics.json").read_text()
+    names = {paper.VALIDATION: "synthetic_validation", paper.TEST: TEST}
+
+    def renamed(text):
+        return re.sub("|".join(names), lambda name: names[name[0]], text)
+
+    (run / "metrics.json").write_text(renamed(released))
+    theirs = {renamed(name): metrics for name, metrics in paper._FULL.items()}
+    monkeypatch.setattr(run_page, "published_metrics", lambda config, rows: theirs)
+    text = text_of(report(run))
+    assert "0.695 (0.629 to 0.755)" in text  # with patients resampled
+    assert "0.695 (0.632 to 0.753)0.679 (0.613 to 0.735)" in text
+    assert "0.180 (0.118 to 0.250)0.202 (0.142 to 0.273)" in text
+    assert "percentile bootstrap intervals that resample images" in text
+    assert "no leak" not in text.casefold()
+
+
+def test_a_yes_or_no_model_with_a_task_and_sites_has_them_on_its_page(run):
+    def change(table):
+        second = np.arange(len(table)) % 2
+        oedema = TaskColumns(second, 0.2 + 0.6 * second, second)
+        return dataclasses.replace(
+            table,
+            grade=np.full(len(table), NO_GRADE),
+            p_grade=None,
+            tasks={"oedema": oedema},
+            site=np.array(["<north>", "south"])[second],
+        )
+
+    change_predictions(run, change)
     metrics = read_json(run / "metrics.json")
-    metrics["sets"][TEST]["by_image"]["qwk"] = {"value": 0.5, "low": 0.123, "high": 0.987}
+    metrics["sets"][TEST]["site_roles"] = {"<north>": "external", "south": "internal"}
     write_json(run / "metrics.json", metrics)
-    theirs = {TEST: paper._FULL[paper.TEST], next(iter(metrics["gaps"])): paper._FULL[paper.GAP]}
-    monkeypatch.setattr(run_page, "published_figures", lambda config, rows: theirs)
-    assert "0.500 (0.123 to 0.987)0.679 (0.613 to 0.735)" in text_of(write_report(run))
+    text = text_of(report(run))
+    assert f"&lt;north&gt; in {TEST}external" in text
+    assert re.search(r"Task: oedema.*Sensitivity1\.000.*Missed0 of", text)
+    assert "other than retinopathy and macular oedema are not looked for" in text
+    assert "graded -1" not in text
+    assert "north" not in text_of(report(run, shareable=True))
+
+
+@pytest.mark.parametrize("name", ["report.html", "figures/loss.svg", "../mine.html"])
+def test_no_file_of_the_users_is_replaced(run, tiny_run, monkeypatch, name):
+    loss = (tiny_run / "figures" / "loss.svg").read_bytes()
+    monkeypatch.setattr("drjax.runs.report.run_figures", lambda _: {"loss": loss, "kappa": loss})
+    path, output = run / name, run / name if "mine" in name else None
+    report(run, output=output)
+    report(run, output=output)
+    for theirs in (path.read_text().replace("Epoch", "Round") + " ", "my notes"):
+        path.write_text(theirs)
+        with pytest.raises(UserError, match=f"{path.name} exists.*It is kept"):
+            report(run, output=output)
+        assert path.read_text() == theirs
+        companion(path, "sha256").unlink(missing_ok=True)
+
+
+def test_a_page_of_the_first_release_is_replaced_with_its_figures(run):
+    (run / "figures").mkdir()
+    (run / "figures" / "loss.svg").write_bytes(b"<svg/>")
+    old = f'''<img src="{svg_uri(b"<svg/>")}"><footer>Made by drjax. For research.</footer>'''
+    (run / "report.html").write_text(old)
+    assert "Every metric" in text_of(report(run))
+    assert b"Epoch" in (run / "figures" / "loss.svg").read_bytes()
 
 
 def test_the_confusion_matrix_has_labels_down_and_grades_across():
@@ -141,19 +200,19 @@ def test_the_confusion_matrix_has_labels_down_and_grades_across():
 
 def test_what_cannot_be_reported_is_explained(run, tmp_path):
     with pytest.raises(UserError, match="holds no run"):
-        write_report(tmp_path)
+        report(tmp_path)
     with pytest.raises(UserError, match=r"ends in \.html"):
-        write_report(run, output=run / "metrics.json")
+        report(run, output=run / "metrics.json")
     assert json.loads((run / "metrics.json").read_text())
     (run / "details" / f"{TEST}.npz").write_bytes(b"")
     with pytest.raises(UserError, match=r"not whole.*checkpoints are gone"):
-        write_report(run)
+        report(run)
     (run / "checkpoints" / "9").mkdir(parents=True)
     with pytest.raises(UserError, match=r"Delete its metrics\.json"):
-        write_report(run)
+        report(run)
     write_json(run / "config.json", {"format": 1})
     with pytest.raises(UserError, match="Run `drjax evaluate` again"):
-        write_report(run)
+        report(run)
     (run / "metrics.json").unlink()
     with pytest.raises(UserError, match="not finished"):
-        write_report(run)
+        report(run)
