@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
 from drjax.calibration.cases import Cases, check_enough_patients
-from drjax.calibration.fitting import BOUNDARIES, CONFIDENCE, UNCHANGED, Plan, recalibrate
+from drjax.calibration.fitting import BOUNDARIES, CONFIDENCE, THRESHOLD, Plan, recalibrate
 from drjax.calibration.head_refit import CalibratedHead
 from drjax.calibration.logistic import truths_of
 from drjax.data.predictions import read_predictions
@@ -34,8 +34,8 @@ SITES = (
     ("b0_zero_shot", "messidor2", (40, 80, 160, 320)),
 )
 PLANS = {
-    "default": Plan(changes=(UNCHANGED, BOUNDARIES)),
-    "sensitivity 0.9": Plan(Target(SENSITIVITY, 0.9, CONFIDENCE), True, changes=(UNCHANGED,)),
+    "default": Plan(changes=(THRESHOLD, BOUNDARIES)),
+    "sensitivity 0.9": Plan(Target(SENSITIVITY, 0.9, CONFIDENCE), True, changes=()),
 }
 METRICS = ("qwk", "sensitivity", "specificity")
 HARM = 0.05  # a fall in kappa, or in sensitivity plus specificity
@@ -87,14 +87,14 @@ def trials(site: Cases, size: int, plan: Plan, draws: int) -> dict[str, Any]:
         except UserError:
             counts["refused"] += 1
             continue
-        outcome = recalibrate(AS_SAVED, sample, plan)
+        outcome, _ = recalibrate(AS_SAVED, sample, plan)
         if plan.required and outcome.shortfall:
             counts["refused"] += 1
             continue
         before, after = measure(AS_SAVED, others), measure(outcome.head, others)
         measured.append((before, after))
         gain = after - before
-        counts["changed"] += outcome.change != UNCHANGED or outcome.threshold_moved
+        counts["changed"] += outcome.head.calibration != AS_SAVED.calibration
         counts["harmed"] += int(min(gain[0], gain[1] + gain[2]) < -HARM)
         counts["newly_refers_half_of_the_healthy"] += int(after[2] < min(0.5, before[2] - HARM))
         counts["target_met"] += int(after[1] >= plan.target.value)

@@ -17,7 +17,8 @@ FEWEST_PATIENTS = 2 * FOLDS  # on each side of referral
 
 Features = Float[np.ndarray, "n features"]
 Risks = Float[np.ndarray, " n"]  # each photograph's probability of referable disease
-Rows = Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]
+Mask = Bool[np.ndarray, " n"]
+Rows = Mask | Int[np.ndarray, " m"]
 
 
 class UnitRisks(NamedTuple):
@@ -43,11 +44,11 @@ class Cases(NamedTuple):
     truths: Truths
     patients: Int[np.ndarray, " n"]  # copies of one photograph count as one patient
     units: Int[np.ndarray, " n"]
-    graded: Bool[np.ndarray, " n"]  # false where the quality check refuses it
-    blind: Bool[np.ndarray, " n"]  # refused, with no graded photograph of that eye in its unit
+    graded: Mask  # false where the quality check refuses it
+    blind: Mask  # refused, with no graded photograph of that eye in its unit
 
     @property
-    def diseased(self) -> Bool[np.ndarray, " n"]:
+    def diseased(self) -> Mask:
         return self.truths[:, referral_column(self.truths)] == 1
 
     @property
@@ -68,7 +69,7 @@ class Cases(NamedTuple):
         counted = worst > -np.inf
         return UnitRisks(worst[counted], diseased[counted], self.patients[first_rows][counted])
 
-    def folds(self, target: Target | None = None) -> list[Bool[np.ndarray, " n"]]:
+    def folds(self, target: Target | None = None) -> list[Mask]:
         """Deals patients in turn, sorted so that each fold gets its share of each kind."""
         patients, patient = np.unique(self.patients, return_inverse=True)
         severity = np.zeros(len(patients))

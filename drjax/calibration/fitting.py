@@ -1,205 +1,253 @@
-"""Fits a model's top to a labelled sample, and lets held-out patients choose how much to change.
+"""Fits a model's head to a labelled sample, and keeps a change only if held-out patients gain.
 
 Pure functions of frozen features. docs/calibrating.md gives the method.
 """
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Bool, Float, Int
+from sklearn.metrics import cohen_kappa_score
 
-from drjax.calibration.head_refit import Features, head_ranks, refit_head
-from drjax.calibration.logistic import Truths, fit_calibration, log_losses, mostly_graded
-from drjax.errors import UserError
-from drjax.model.dense import Params
-from drjax.model.heads import Head
-from drjax.stats.calibration import (
-    REFERRAL_RANK,
-    Calibration,
-    Ranks,
-    calibrate_ranks,
+from drjax.calibration.cases import Cases, Mask, Risks, Rows
+from drjax.calibration.head_refit import CalibratedHead, refit_head
+from drjax.calibration.logistic import fit_calibration, log_losses, mostly_graded
+from drjax.calibration.operating_point import (
+    SPARES_THE_HEALTHY,
+    equivalent,
+    proves,
+    proving,
+    shortfall,
+    towards,
 )
+from drjax.grades import NUM_GRADES
+from drjax.stats.calibration import DEFAULT_THRESHOLD, Calibration
+from drjax.stats.decisions import Decision, decide, refer
 from drjax.stats.screening import TARGET_SENSITIVITY
-from drjax.stats.thresholds import Target, threshold_for
+from drjax.stats.thresholds import SENSITIVITY, Target
 
-UNCHANGED, BOUNDARIES, HEAD = CHANGES = ("unchanged", "boundaries", "head")  # the smallest first
+UNCHANGED = "unchanged"
+THRESHOLD, BOUNDARIES, HEAD = CHANGES = ("threshold", "boundaries", "head")  # the smallest first
 CONFIDENCE = 0.95
-FOLDS = 5
-FEWEST_PATIENTS = 2 * FOLDS  # on each side of referral
-
-Rows = Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]
-
-
-class Cases(NamedTuple):
-    """Equally long columns, a row for each photograph."""
-
-    features: Features
-    truths: Truths
-    patients: Int[np.ndarray, " n"]  # copies of one photograph count as one patient
-    units: Int[np.ndarray, " n"]  # what is referred as one: an image, an eye or a patient
-    graded: Bool[np.ndarray, " n"]  # false where the quality check refuses it
-    blind: Bool[np.ndarray, " n"]  # refused, with no graded photograph of that eye in its unit
-
-    def select(self, rows: Rows) -> "Cases":
-        return Cases(*(column[rows] for column in self))
-
-
-class CalibratedHead(NamedTuple):
-    """All that follows the frozen features."""
-
-    head: Head
-    params: Params
-    calibration: Calibration
-
-    def ranks(self, features: Features) -> Ranks:
-        return calibrate_ranks(self.calibration, head_ranks(self.head, self.params, features))
-
-
-class Candidate(NamedTuple):
-    top: CalibratedHead  # fitted to all the cases
-    losses: Float[np.ndarray, " n"]  # each case's, from a fit that never saw its patient
-    risks: Float[np.ndarray, " n"]  # on `top`'s scale, in an order that owes nothing to the labels
+# In standard errors: the gain that changes a model, and that prefers a larger change to a smaller.
+_CLEAR_GAIN, _FURTHER_GAIN = 2.0, 1.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    target: Target | None  # without one, the threshold is one half
+    """What a calibration may change, and what it aims at.
+
+    Attributes:
+        target: Without one, the threshold is one half.
+        required: Whether the threshold is set to prove the target. If not, or if the sample
+            cannot bear that, it moves towards the target only where cross-validation shows a gain.
+        highest_threshold: A required target never raises the threshold above this.
+        changes: Those of `CHANGES` that are tried.
+    """
+
+    target: Target | None = Target(SENSITIVITY, TARGET_SENSITIVITY, CONFIDENCE)
+    required: bool = False
     highest_threshold: float = 1.0
     changes: Sequence[str] = CHANGES
 
-
-def default_plan(calibration: Calibration | None, confidence: float = CONFIDENCE) -> Plan:
-    """Nobody has asked to trade sensitivity away, so the threshold can only fall."""
-    own = (calibration or Calibration()).threshold
-    return Plan(Target("sensitivity", TARGET_SENSITIVITY, confidence), min(own, 0.5))
+    @property
+    def sets_threshold(self) -> bool:
+        return self.required or self.target is None
 
 
-def recalibrate(top: CalibratedHead, cases: Cases, plan: Plan) -> tuple[CalibratedHead, str]:
-    """The new top, and which of `CHANGES` it is."""
-    return settle(fit_candidates(top, cases, plan), cases, plan)
+class Outcome(NamedTuple):
+    head: CalibratedHead
+    change: str  # of the probabilities: `UNCHANGED`, `BOUNDARIES` or `HEAD`
+    target_proved: bool
+    shortfall: str  # why the sample cannot prove the target at any acceptable threshold, or ""
 
 
-def cross_validate(
-    top: CalibratedHead, cases: Cases, plan: Plan
-) -> tuple[Ranks, Bool[np.ndarray, " n"], Shaped[np.ndarray, " n"]]:
-    """Each case's ranks, referral and change after all of `recalibrate` ran on other patients."""
-    ranks, referred = np.empty(cases.truths.shape), np.empty(len(cases.truths), bool)
-    changes = np.empty(len(ranks), object)
-    for held_out in _folds(cases, plan.target):
-        fitted, change = recalibrate(top, cases.select(~held_out), plan)
-        ranks[held_out] = fitted.ranks(cases.features[held_out])
-        referred[held_out] = ranks[held_out, REFERRAL_RANK] >= fitted.calibration.threshold
-        changes[held_out] = change
-    return ranks, referred, changes
+class Candidate(NamedTuple):
+    """One way to refit the probabilities."""
+
+    head: CalibratedHead  # fitted to all the cases
+    risks: Risks  # on `head`'s scale, in an order that owes nothing to the labels
+    by_fold: list[Decision]  # of all the cases, from the fit that left each fold out
 
 
-def fit_candidates(top: CalibratedHead, cases: Cases, plan: Plan) -> dict[str, Candidate]:
-    folds = list(_folds(cases, plan.target))
-    truths = np.where(cases.graded[:, None], cases.truths, np.nan)  # a refusal teaches nothing
+class _Trial(NamedTuple):
+    """A candidate with a threshold, and its answers for patients whom neither had seen."""
 
-    def candidate(params: Params, ranks: Ranks, start: Calibration) -> Candidate:
-        held_out = np.empty(ranks.shape)
-        for fold in folds:
-            fitted = fit_calibration(ranks[~fold], truths[~fold], start)
-            held_out[fold] = calibrate_ranks(fitted, ranks[fold])
-        final = fit_calibration(ranks, truths, start)
-        risks = calibrate_ranks(final, ranks)[:, REFERRAL_RANK]
-        return Candidate(
-            CalibratedHead(top.head, params, final), log_losses(held_out, truths), risks
+    change: str
+    threshold: float
+    threshold_moved: bool  # beyond following the new probabilities
+    losses: Float[np.ndarray, " n"]
+    kappa: float
+    referred: Mask
+
+
+Rule = Callable[[Risks, Mask], float]  # a threshold, from some rows of a candidate's risks
+
+
+def recalibrate(head: CalibratedHead, cases: Cases, plan: Plan) -> tuple[Outcome, Decision]:
+    """Makes the smallest change that no larger one clearly beats, which may be none at all.
+
+    The best of several changes looks better than it is. So the choice itself is cross-validated
+    too, and is dropped if its patients fare worse than with the model as it is.
+
+    Returns:
+        The outcome, and each case's answers after the same procedure has run on other patients.
+    """
+    outcome, before = settle(head, cases, plan), head.decide(cases.features)
+    if outcome.head.calibration == head.calibration and outcome.change == UNCHANGED:
+        return outcome, before
+    folds = cases.folds(plan.target)
+    heads = (settle(head, cases.select(~fold), plan).head for fold in folds)
+    after = _held_out([fitted.decide(cases.features) for fitted in heads], folds)
+    worse = _kappa(after, cases) < _kappa(before, cases)
+    if not plan.sets_threshold or outcome.shortfall:
+        worse |= _referral_gain(after.referable, before.referable, cases) < 0
+    if worse and plan.changes:
+        return recalibrate(head, cases, dataclasses.replace(plan, changes=()))
+    return outcome, after
+
+
+def settle(head: CalibratedHead, cases: Cases, plan: Plan) -> Outcome:
+    """Fits each change, and chooses one by its answers for patients whom it had not seen."""
+    candidates, target = fit_candidates(head, cases, plan), plan.target
+    chosen = _choose(candidates, cases, plan, plan.sets_threshold)
+    old, new = (candidates[change].risks for change in (UNCHANGED, chosen.change))
+    present = equivalent(head.calibration.threshold, old[cases.graded], new[cases.graded])
+    why_not = shortfall(target, cases.by_unit(new), present) if target else ""
+    if plan.required and why_not:
+        chosen = _choose(candidates, cases, plan, fixed=False)
+    fitted, risks, _ = candidates[chosen.change]
+    return Outcome(
+        fitted._replace(calibration=fitted.calibration._replace(threshold=chosen.threshold)),
+        chosen.change,
+        target is not None and proves(chosen.threshold, target, cases.by_unit(risks)),
+        why_not,
+    )
+
+
+def fit_candidates(head: CalibratedHead, cases: Cases, plan: Plan) -> dict[str, Candidate]:
+    folds, truths = cases.folds(plan.target), cases.taught
+
+    def with_boundaries(start: CalibratedHead, raw: Decision) -> Candidate:
+        *by_fold, final = (
+            fit_calibration(raw.cumulative_probs[rows], truths[rows], start.calibration)
+            for rows in (*(~fold for fold in folds), cases.graded)
         )
+        *held_out, fitted = (decide(raw.cumulative_probs, raw.grade, c) for c in (*by_fold, final))
+        return Candidate(start._replace(calibration=final), fitted.p_referable, held_out)
 
-    def refit(rows: Rows) -> Params:
-        return refit_head(top.head, top.params, cases.features[rows], truths[rows])
+    def refit(rows: Rows) -> CalibratedHead:
+        params = refit_head(head.head, head.params, cases.features[rows], truths[rows])
+        return CalibratedHead(head.head, params, Calibration(cutpoints=head.calibration.cutpoints))
 
-    raw = head_ranks(top.head, top.params, cases.features)
-    as_it_is = calibrate_ranks(top.calibration, raw)
-    found = {UNCHANGED: Candidate(top, log_losses(as_it_is, truths), as_it_is[:, REFERRAL_RANK])}
+    as_it_is = head.decide(cases.features)
+    found = {UNCHANGED: Candidate(head, as_it_is.p_referable, [as_it_is] * len(folds))}
     if BOUNDARIES in plan.changes:
-        found[BOUNDARIES] = candidate(top.params, raw, top.calibration)
-    if HEAD in plan.changes and mostly_graded(truths):  # or nothing would check its grades
-        # A head is too sure of what it was fitted to, so all after it learns from held-out ranks.
-        unseen = np.empty(raw.shape)
-        for fold in folds:
-            unseen[fold] = head_ranks(top.head, refit(cases.graded & ~fold), cases.features[fold])
-        found[HEAD] = candidate(refit(cases.graded), unseen, Calibration())
+        raw = head._replace(calibration=Calibration()).decide(cases.features)
+        found[BOUNDARIES] = with_boundaries(head, raw)
+    # With labels of yes or no, nothing would check the grades of a refitted head.
+    if HEAD in plan.changes and (mostly_graded(truths) or as_it_is.grade is None):
+        # A head is too sure of what it was fitted to, so its boundaries learn from held-out rows.
+        unseen = [refit(cases.graded & ~fold).decide(cases.features) for fold in folds]
+        found[HEAD] = with_boundaries(refit(cases.graded), _held_out(unseen, folds))
     return found
 
 
-def settle(
-    candidates: Mapping[str, Candidate], cases: Cases, plan: Plan
-) -> tuple[CalibratedHead, str]:
-    """The smallest change that no larger one clearly beats, with its threshold."""
-    chosen = UNCHANGED
-    for change, candidate in candidates.items():
-        if _clearly_lower(candidate.losses, candidates[chosen].losses, cases.patients):
-            chosen = change
-    top, threshold = candidates[chosen].top, 0.5
-    if plan.target is not None:
-        counted = _counted(cases, candidates[chosen].risks, plan.target.figure)
-        threshold = threshold_for(plan.target, *counted)
-        if threshold > candidates[chosen].risks[cases.graded].max():
-            raise UserError(
-                f"No threshold gives a specificity of {plan.target.value:.1%}: too many eyes that "
-                "need no referral are refused by the quality check, or get the highest risk. "
-                "Lower the target, or add patients."
-            )
-    threshold = min(threshold, plan.highest_threshold)
-    return top._replace(calibration=top.calibration._replace(threshold=threshold)), chosen
+def _choose(candidates: dict[str, Candidate], cases: Cases, plan: Plan, fixed: bool) -> _Trial:
+    """Goes through the changes from the smallest. `fixed` says that the plan sets the threshold."""
+    own, folds = candidates[UNCHANGED].head.calibration.threshold, cases.folds(plan.target)
+    old_risks, target = candidates[UNCHANGED].risks, plan.target
+
+    def as_planned(risks: Risks, rows: Mask) -> float:
+        if target is None:
+            return DEFAULT_THRESHOLD
+        return min(proving(target, cases.select(rows).by_unit(risks[rows])), plan.highest_threshold)
+
+    def same_referrals(risks: Risks, rows: Mask) -> float:
+        return equivalent(own, old_risks[rows & cases.graded], risks[rows & cases.graded])
+
+    def kept(risks: Risks, rows: Mask) -> float:  # a grade of 2 stays referred, if it was
+        return min(same_referrals(risks, rows), max(own, DEFAULT_THRESHOLD))
+
+    def moved(risks: Risks, rows: Mask) -> float:
+        assert target is not None
+        units = cases.select(rows).by_unit(risks[rows])
+        # On probabilities that have not changed, a low threshold was somebody's choice.
+        highest = min(own if risks is old_risks else 1, DEFAULT_THRESHOLD)
+        return min(towards(target, same_referrals(risks, rows), units), highest)
+
+    def trial(change: str, rule: Rule) -> _Trial:
+        candidate = candidates[change]
+        by_fold = [
+            fit._replace(referable=refer(fit.p_referable, rule(fit.p_referable, ~fold)))
+            for fit, fold in zip(candidate.by_fold, folds, strict=True)
+        ]
+        unseen, threshold = _held_out(by_fold, folds), rule(candidate.risks, np.ones_like(cases.graded))
+        losses = log_losses(unseen.cumulative_probs, cases.taught)
+        is_moved = rule is not kept and threshold != same_referrals(candidate.risks, cases.graded)
+        return _Trial(change, threshold, is_moved, losses, _kappa(unseen, cases), unseen.referable)
+
+    def spares_the_healthy(new: _Trial) -> bool:
+        risks = candidates[new.change].risks
+        floor = proving(SPARES_THE_HEALTHY, cases.by_unit(risks))
+        return fixed or new.threshold >= min(floor, same_referrals(risks, cases.graded))
+
+    rules = [as_planned] if fixed else [kept]
+    if not fixed and THRESHOLD in plan.changes and target and target.metric == SENSITIVITY:
+        rules.append(moved)
+    original, *others = (trial(change, rule) for change in candidates for rule in rules)
+    chosen = original
+    for new in filter(spares_the_healthy, others):
+        if _improves(new, original, cases, _CLEAR_GAIN) and (
+            chosen is original or _improves(new, chosen, cases, _FURTHER_GAIN)
+        ):
+            chosen = new
+    return chosen
 
 
-def check_enough_patients(cases: Cases, target: Target | None, cross_validated: bool) -> None:
-    for figure, kind in (("sensitivity", "referable"), ("specificity", "healthy or mild")):
-        needed, purpose = FEWEST_PATIENTS, "Calibrating"
-        if target is not None and target.figure == figure:
-            # Each fold's threshold is set without a fifth of the patients.
-            kept = (FOLDS - 1) / FOLDS if cross_validated else 1
-            needed = max(needed, math.ceil(target.patients_needed / kept - 1e-9))
-            purpose = f"A {figure} of {target.value:.1%} with {target.confidence:.1%} confidence"
-        if (found := len(_counted_patients(cases, figure))) < needed:
-            raise UserError(
-                f"{purpose} needs {needed:,} {kind} patients, and the sample has {found:,} that "
-                "can be used. Label more"
-                + (", or lower the target or the confidence." if needed > FEWEST_PATIENTS else ".")
-            )
+def _improves(new: _Trial, old: _Trial, cases: Cases, margin: float) -> bool:
+    """Whether the probabilities gain by `margin` standard errors, and no answer loses.
 
-
-def _clearly_lower(losses: np.ndarray, others: np.ndarray, patients: np.ndarray) -> bool:
-    """By more than one standard error, over patients."""
-    gains = np.bincount(np.unique(patients, return_inverse=True)[1], others - losses)
-    return bool(gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains)))
-
-
-def _counted(
-    cases: Cases, risks: Float[np.ndarray, " n"], figure: str
-) -> tuple[Float[np.ndarray, " units"], Int[np.ndarray, " units"]]:
-    """The risk and the patient of each unit that the figure counts.
-
-    A blind eye is a referral. It counts against specificity, and never for sensitivity.
+    Where the probabilities stay as they were, the referrals must gain by that much.
     """
-    _, first_rows, units = np.unique(cases.units, return_index=True, return_inverse=True)
-    for_sensitivity = figure == "sensitivity"
-    worst = np.full(len(first_rows), -np.inf)
-    np.maximum.at(worst, units[cases.graded], risks[cases.graded])
-    if not for_sensitivity:
-        worst[units[cases.blind]] = np.inf
-    diseased = np.bincount(units, cases.truths[:, REFERRAL_RANK]) > 0
-    counted = (diseased & np.isfinite(worst)) if for_sensitivity else ~diseased
-    return worst[counted], cases.patients[first_rows][counted]
+    referrals = _referral_gain(new.referred, old.referred, cases)
+    if new.change == old.change:
+        return referrals > margin
+    needed = _FURTHER_GAIN if new.threshold_moved and not old.threshold_moved else 0
+    losses = _gain(old.losses - new.losses, cases.patients)
+    return losses > margin and new.kappa >= old.kappa and referrals >= needed
 
 
-def _counted_patients(cases: Cases, figure: str) -> Int[np.ndarray, " patients"]:
-    return np.unique(_counted(cases, np.zeros(len(cases.units)), figure)[1])
+def _referral_gain(new: Mask, old: Mask, cases: Cases) -> float:
+    """Of sensitivity plus specificity, in standard errors. A blind eye is referred either way."""
+    after, before = cases.by_unit(new), cases.by_unit(old)
+    diseased, healthy = after.diseased.sum(), (~after.diseased).sum()
+    worth = np.where(after.diseased, healthy, -diseased)  # in whole numbers, so that ties are exact
+    return _gain(worth * (after.risks.clip(0, 1) - before.risks.clip(0, 1)), after.patients)
 
 
-def _folds(cases: Cases, target: Target | None) -> Iterator[Bool[np.ndarray, " n"]]:
-    """Deals patients in turn, sorted so that each fold gets its share of each kind."""
-    patients, patient = np.unique(cases.patients, return_inverse=True)
-    severity = np.zeros(len(patients))
-    np.maximum.at(severity, patient, np.nansum(cases.truths, axis=1))
-    counted = np.isin(patients, _counted_patients(cases, target.figure) if target else [])
-    order = np.lexsort((np.random.default_rng(0).random(len(patients)), severity, counted))
-    fold_of = np.argsort(order) % FOLDS
-    return (fold_of[patient] == fold for fold in range(FOLDS))
+def _gain(gains: Float[np.ndarray, " n"], patients: Int[np.ndarray, " n"]) -> float:
+    """The mean gain in standard errors, over patients."""
+    totals = np.bincount(np.unique(patients, return_inverse=True)[1], gains)
+    return float(totals.mean() * math.sqrt(len(totals)) / (totals.std(ddof=1) + 1e-12))
+
+
+def _kappa(decided: Decision, cases: Cases) -> float:
+    """Zero where there are no grades to compare."""
+    if decided.grade is None or not mostly_graded(cases.taught):
+        return 0.0
+    labels = cases.taught.sum(axis=1)
+    known = ~np.isnan(labels)
+    pair = labels[known].astype(int), decided.grade[known]
+    return cohen_kappa_score(*pair, labels=range(NUM_GRADES), weights="quadratic")
+
+
+def _held_out(by_fold: Sequence[Decision], folds: Sequence[Rows]) -> Decision:
+    """Each row's answers from its own fold's decision."""
+    fold_of = np.argmax(folds, axis=0)
+    own = fold_of, np.arange(len(fold_of))
+    columns = zip(*by_fold, strict=True)
+    return Decision(*(None if c[0] is None else np.stack(c)[own] for c in columns))

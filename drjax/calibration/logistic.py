@@ -41,13 +41,13 @@ def fit_calibration(probs: Probs, truths: Truths, start: Calibration) -> Calibra
     if mostly_graded(truths):
         slope, shifts = _fit_line(scores, truths)
         offsets = slope * np.array(start.offsets) + shifts
-        return Calibration(slope * start.slope, tuple(offsets.tolist()))
+        return Calibration(slope * start.slope, tuple(offsets.tolist()), cutpoints=start.cutpoints)
     # A yes or no says nothing of the other boundaries. Moved along, they would invent grade 4s.
     old_slope, old_offset = start.referral
     column = [referral_column(probs)]
     slope, shifts = _fit_line(old_slope * scores[:, column] + old_offset, truths[:, column])
     referral = slope * old_slope, slope * old_offset + shifts.item()
-    return Calibration(start.slope, start.offsets, referral=referral)
+    return start._replace(referral=referral)
 
 
 def _fit_line(

@@ -13,11 +13,17 @@ from drjax.stats.thresholds import SENSITIVITY, SPECIFICITY, Target, threshold_f
 # No threshold is chosen that may refer half of the healthy.
 SPARES_THE_HEALTHY = Target(SPECIFICITY, 0.5, 0.99)
 _LARGER_SAMPLES = np.geomspace(1.1, 100, 48)  # as multiples of the one in hand
+_ALLOWANCE = 2  # a new sample of the size that would just do for this one fails every other time
 
 
 def proving(target: Target, units: UnitRisks, times: float = 1.0) -> float:
     """The boldest threshold at which these units prove the target."""
     return threshold_for(target, *units.counted(target.metric), times)
+
+
+def proves(threshold: float, target: Target, units: UnitRisks) -> bool:
+    boldest = proving(target, units)
+    return threshold <= boldest if target.metric == SENSITIVITY else threshold >= boldest
 
 
 def equivalent(threshold: float, old: Risks, new: Risks) -> float:
@@ -74,6 +80,7 @@ def shortfall(target: Target, units: UnitRisks, present: float) -> str:
             f"{unproved} Where the model clears half of the healthy, it finds {found:.1%} of the "
             "referable cases. If more patients are like these, no number of them will prove it."
         )
+    times *= _ALLOWANCE
     referable, others = map(units.count_patients, (SENSITIVITY, SPECIFICITY))
     return (
         f"{unproved} That needs about {math.ceil(times * referable):,} referable patients and "

@@ -2,16 +2,16 @@
 
 import argparse
 
-from drjax.calibration.fitting import CONFIDENCE, Plan, default_plan
-from drjax.cli.flags import add_model_flags, add_set_flags, model_of, set_of, share, user_path
+from drjax.calibration.fitting import CONFIDENCE, Plan
+from drjax.calibration.operating_point import SPARES_THE_HEALTHY
+from drjax.cli.flags import add_model_flags, add_set_flags, model_of, set_of, share, user_path, with_flags
 from drjax.errors import UserError
 from drjax.report.calibration_text import calibration_summary
-from drjax.runtime.devices import explain_out_of_memory
+from drjax.runtime.memory import explain_out_of_memory
 from drjax.runtime.process import tune_process
 from drjax.scoring.units import IMAGE, UNITS
-from drjax.stats.calibration import Calibration
 from drjax.stats.screening import TARGET_SENSITIVITY
-from drjax.stats.thresholds import Target
+from drjax.stats.thresholds import SENSITIVITY, SPECIFICITY, Target
 from drjax.workflows.calibrate import calibrate
 
 
@@ -21,8 +21,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
     group = parser.add_argument_group(
         "the referral threshold",
-        "By default it is one half, or lower if the model's own is, or if a sensitivity of "
-        f"{TARGET_SENSITIVITY} needs that.",
+        f"By default it moves towards a sensitivity of {TARGET_SENSITIVITY}, and only where "
+        "cross-validation shows a gain. A target is proved, or else the sample is refused.",
     )
     target = group.add_mutually_exclusive_group()
     target.add_argument("--sensitivity", type=share, help="the target, such as 0.9 or 90%%")
@@ -31,8 +31,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--confidence",
         type=share,
-        default=CONFIDENCE,
-        help="that the target is met; default: %(default)s",
+        help=f"that the target is met; default: {CONFIDENCE}"
     )
     group.add_argument(
         "--unit", choices=UNITS, default=IMAGE, help="what the target counts; default: image"
@@ -41,18 +40,28 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     tune_process()
-    model, folder = model_of(flags), flags.output
-    plan = _plan(flags, model.saved.calibration)
-    with explain_out_of_memory(model.batch_size, "--batch_size"):
-        record = calibrate(model, set_of(flags), folder, plan, flags.unit)
-    print(calibration_summary(record))
-    print(f"\nThe new model is in {folder}/. Evaluate it on other patients.")
+    plan, model = _plan(flags), model_of(flags)
+    labelled = set_of(flags, [task for task, _ in model.saved.architecture.tasks])
+    with explain_out_of_memory(model.batch_size):
+        result = calibrate(model, labelled, flags.output, plan, flags.unit)
+    print(with_flags(calibration_summary(result), flags))
+    which = "new" if result.changed else "unchanged"
+    print(f"\nThe {which} model is in {flags.output}/. Evaluate it on other patients.")
 
 
-def _plan(flags: argparse.Namespace, calibration: Calibration | None) -> Plan:
-    if flags.confidence < 0.5:
-        raise UserError(f"--confidence={flags.confidence} would mostly miss the target. Try 0.95.")
-    for figure in ("sensitivity", "specificity"):
-        if value := getattr(flags, figure):
-            return Plan(Target(figure, value, flags.confidence))
-    return Plan(None) if flags.no_target else default_plan(calibration, flags.confidence)
+def _plan(flags: argparse.Namespace) -> Plan:
+    if flags.no_target:
+        if flags.confidence is not None:
+            raise UserError("--confidence is that of a target, and --no_target has none. Give one.")
+        return Plan(None)
+    confidence = flags.confidence or CONFIDENCE
+    if confidence < 0.5:
+        raise UserError(f"--confidence={confidence} would mostly miss the target. Try 0.95.")
+    if flags.specificity and flags.specificity <= SPARES_THE_HEALTHY.value:
+        raise UserError(
+            f"--specificity={flags.specificity} would refer half of the healthy. Ask for more."
+        )
+    for metric in (SENSITIVITY, SPECIFICITY):
+        if value := getattr(flags, metric):
+            return Plan(Target(metric, value, confidence), required=True)
+    return Plan(Target(SENSITIVITY, TARGET_SENSITIVITY, confidence))

@@ -11,8 +11,9 @@ from drjax.cli.flags import (
     set_of,
     user_path,
 )
-from drjax.report.review_text import evaluation_summary
-from drjax.runtime.devices import explain_out_of_memory
+from drjax.report.evaluation_text import evaluation_summary
+from drjax.runs.folder import RunFolder
+from drjax.runtime.memory import explain_out_of_memory
 from drjax.runtime.process import tune_process
 from drjax.workflows.evaluate import evaluate
 
@@ -35,16 +36,15 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     tune_process()
-    model, labelled, folder = model_of(flags), set_of(flags), flags.output
-    with explain_out_of_memory(model.batch_size, "--batch_size"):
+    options, model = questions_of(flags), model_of(flags)
+    labelled = set_of(flags, [task for task, _ in model.saved.architecture.tasks])
+    with explain_out_of_memory(model.batch_size):
         metrics = evaluate(
             model,
             labelled,
-            folder,
-            questions=questions_of(flags),
-            steadiness_images=flags.steadiness,
+            flags.output, options=options, robustness_images=flags.steadiness
         )
-    print(f"{evaluation_summary(metrics)}\n\nThe report is {folder / 'report.html'}")
+    print(f"{evaluation_summary(metrics)}\n\nThe report is {RunFolder(flags.output).report_file}")
 
 
 def _count(text: str) -> int:

@@ -1,78 +1,103 @@
-"""Scores a model on labelled images, and saves all that a report needs."""
+"""Scores a model's answers on labelled images, and saves all that a report needs."""
 
 import collections
-import dataclasses
 import itertools
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from drjax.data.examples import NO_GRADE
 from drjax.data.images import Images
-from drjax.data.predictions import Predictions, with_examples, write_predictions
-from drjax.data.sets.opening import is_own
-from drjax.files import atomic_write
+from drjax.data.predictions import Predictions, with_examples
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import match_histogram
 from drjax.fundus.pipeline import Preprocessing, make_views
-from drjax.grades import NOTICE
-from drjax.inference.forward import Inferred
-from drjax.inference.outputs import as_predictions
-from drjax.inference.saved_model import ImageSet, SavedModel
-from drjax.scoring.score import BY_IMAGE, ScoreOptions, score_gap, score_predictions, score_unit
+from drjax.inference.outputs import Inferred, as_predictions
+from drjax.inference.saved_model import SavedModel
+from drjax.runs.folder import RunFolder
+from drjax.runs.roles import patient_leak, site_roles
+from drjax.scoring.results import Gap
+from drjax.scoring.run_metrics import Role, SetResult
+from drjax.scoring.score import BY_IMAGE, ScoreOptions, gap_between, score_table, score_units
 from drjax.scoring.units import PATIENT, any_in, by_unit
 
 _WORST_ERRORS = 12
 
 
-class Evaluated(NamedTuple):
-    images: Images
-    inferred: Inferred
-    role: str  # tuning, internal or external
+def labelled_predictions(images: Images, inferred: Inferred) -> Predictions:
+    names = [example.image for example in images.examples]
+    return with_examples(as_predictions(names, images.statuses, inferred), images.examples)
 
 
-def role_of(images: Images, model: SavedModel) -> str:
-    """What one set is to the model. In doubt, the word that claims less."""
-    if model.tuned_on.holds(ImageSet.of(images.crops)).any():
-        return "tuning"
-    name, sites = images.examples[0].dataset, model.origin["sites"]
-    # Nothing tells two tables of one clinic from the tables of two clinics.
-    same_site = name in sites or (is_own(name) and any(map(is_own, sites)))
-    return "internal" if same_site or any(images.leaks) else "external"
-
-
-def save_results(
-    folder: Path,
-    sets: Mapping[str, Evaluated],
+def score_set(
+    model: SavedModel,
+    images: Images,
+    inferred: Inferred,
+    table: Predictions,
     replicates: int,
-    questions: ScoreOptions | None = None,
-) -> dict[str, Any]:
-    """Writes `predictions/` and `details/`, and returns their part of metrics.json.
+    options: ScoreOptions = BY_IMAGE,
+    run: Images | None = None,
+) -> SetResult:
+    """`table` holds `inferred` and the labels. `run` is all of a run's images, if there is one."""
+    roles, units = site_roles(images, model), by_unit(table, options.unit)
+    clean = ~any_in(units.of_row, np.array(images.leaks) != "")
+    leak_free = per_patient = None
+    if any(images.leaks) and (clean & units.table.graded & units.table.referenced).any():
+        leak_free = score_units(table.select(clean[units.of_row]), options.unit, replicates)
+    if options.unit != PATIENT and any(table.text("patient")):
+        per_patient = score_units(table, PATIENT, replicates)
+    rises = np.diff(inferred.cumulative_probs, axis=1) > 0
+    return SetResult(
+        **vars(score_table(table, replicates, options)),
+        role=min(roles.values(), key=list(Role).index),
+        site_roles=roles if len(roles) > 1 else None,
+        graded_images=int(table.graded.sum()),
+        out_of_order=int(rises[table.graded].any(axis=1).sum()),
+        leaks=dict(sorted(collections.Counter(filter(None, images.leaks)).items())),
+        patient_leak=patient_leak(images, run),
+        without_patient=sum(not example.patient for example in images.examples),
+        leak_free=leak_free,
+        per_patient=per_patient,
+    )
 
-    A run asks no `questions`, and its tables do not take the user's other columns.
-    """
-    asked = questions or BY_IMAGE
-    tables = {
-        name: asked.checked(labelled_predictions(images, inferred, carry=questions is not None))[0]
-        for name, (images, inferred, _) in sets.items()
-    }
-    for name, evaluated in sets.items():
-        write_predictions(folder / "predictions" / f"{name}.csv", tables[name])
-        _save_details(folder / "details" / f"{name}.npz", evaluated, tables[name])
+
+def gaps_between(tables: Mapping[str, Predictions], replicates: int) -> dict[str, Gap]:
     return {
-        "notice": NOTICE,
-        "sets": {name: _figures(sets[name], tables[name], replicates, asked) for name in sets},
-        "gaps": {
-            f"{first} - {second}": score_gap(tables[first], tables[second], replicates)
-            for first, second in itertools.combinations(sets, 2)
-        },
+        f"{first} - {second}": gap_between(tables[first], tables[second], replicates)
+        for first, second in itertools.combinations(tables, 2)
     }
+
+
+def save_set(
+    folder: RunFolder, name: str, images: Images, inferred: Inferred, table: Predictions
+) -> None:
+    """Writes a set's predictions, and the details that only the report shows."""
+    scored = table.graded & table.referenced
+    both_graded = scored & (table.labels != NO_GRADE) & (table.grade != NO_GRADE)
+    error = np.where(both_graded, table.labels - table.grade, 0)
+    # A wrong referral with no wrong grade counts for less than one grade.
+    misreferred = scored & (error == 0) & (table.referred != table.diseased)
+    error = np.where(misreferred, table.diseased - np.asarray(table.p_referable), error)
+    # The largest first, and of equal ones, missed disease before false alarms.
+    worst = np.lexsort((-error, -abs(error)))[: min(_WORST_ERRORS, np.count_nonzero(error))]
+    crops, size = [images.crops[row].image for row in worst], images.crops.size
+    arrays = {
+        "logits": inferred.logits,
+        "ranks": inferred.cumulative_probs,
+        "leak": np.array(images.leaks),
+        "worst_rows": worst,
+        "worst_crops": np.array(crops, np.uint8).reshape(-1, size, size, 3),
+        "gate": inferred.gate,
+    }
+    folder.write_predictions(name, table)
+    folder.write_details(name, {key: array for key, array in arrays.items() if array is not None})
 
 
 def save_samples(
-    folder: Path, images: Images, preprocessing: Preprocessing, augmentation: Augmentation | None
+    folder: RunFolder,
+    images: Images,
+    preprocessing: Preprocessing,
+    augmentation: Augmentation | None,
 ) -> None:
     """The first image of each grade, at every stage on its way to the model."""
     grades, rows = np.unique(images.labels, return_index=True)
@@ -89,59 +114,4 @@ def save_samples(
         if augmentation is not None:
             rng = np.random.default_rng(row)
             stages["augmented"].append(make_views(crop, preprocessing, augmentation, rng)[-1])
-    _save_arrays(folder / "details" / "samples" / "stages.npz", {"grade": grades, **stages})
-
-
-def labelled_predictions(images: Images, inferred: Inferred, carry: bool = True) -> Predictions:
-    names = [example.image for example in images.examples]
-    table = with_examples(as_predictions(names, images.statuses, inferred), images.examples)
-    return table if carry else dataclasses.replace(table, other=None)
-
-
-def _figures(
-    evaluated: Evaluated, table: Predictions, replicates: int, questions: ScoreOptions
-) -> dict[str, Any]:
-    leaks = evaluated.images.leaks
-    rises = np.diff(evaluated.inferred.ranks, axis=1) > 0
-    figures = score_predictions(table, replicates, questions) | {
-        "role": evaluated.role,
-        "graded_images": int(table.graded.sum()),
-        "out_of_order": int(rises[table.graded].any(axis=1).sum()),
-        "leaks": dict(sorted(collections.Counter(filter(None, leaks)).items())),
-    }
-    units = by_unit(table, questions.unit)
-    clean = ~any_in(units.of_row, np.array(leaks) != "")
-    if any(leaks) and (clean & units.table.graded & units.table.referenced).any():
-        figures["leak_free"] = score_unit(
-            table.select(clean[units.of_row]), questions.unit, replicates
-        )
-    if questions.unit != PATIENT and any(table.text("patient")):
-        figures["per_patient"] = score_unit(table, PATIENT, replicates)
-    return figures
-
-
-def _save_details(path: Path, evaluated: Evaluated, table: Predictions) -> None:
-    images, inferred = evaluated.images, evaluated.inferred
-    scored = table.graded & table.referenced
-    error = np.where(scored & (table.labels != NO_GRADE), table.labels - table.grade, 0)
-    # A wrong referral with no wrong grade counts for less than one grade.
-    misreferred = scored & (error == 0) & (table.referred != table.diseased)
-    error = np.where(misreferred, table.diseased - np.asarray(table.p_referable), error)
-    # The largest first, and of equal ones, missed disease before false alarms.
-    worst = np.lexsort((-error, -abs(error)))[: min(_WORST_ERRORS, np.count_nonzero(error))]
-    size = images.crops.size
-    arrays = {
-        "logits": inferred.logits,
-        "ranks": inferred.ranks,
-        "leak": np.array(images.leaks),
-        "worst_rows": worst,
-        "worst_crops": np.array([images.crops[row].image for row in worst], np.uint8).reshape(
-            -1, size, size, 3
-        ),
-    }
-    _save_arrays(path, arrays if inferred.gate is None else arrays | {"gate": inferred.gate})
-
-
-def _save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic_write(path) as draft:
-        np.savez_compressed(draft, allow_pickle=False, **arrays)
+    folder.write_samples({"grade": grades, **stages})

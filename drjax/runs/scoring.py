@@ -1,38 +1,133 @@
-"""What follows a run's last epoch: calibrating the kept weights, and scoring the held-out sets."""
+"""What follows a run's last epoch: calibrating the kept weights, and scoring the held-out sets.
+
+With several hosts, each calls these functions alike, and only the first writes.
+"""
 
 import collections
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
+import dataclasses
+from collections.abc import Mapping
 
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from drjax.calibration.calibrated_model import cases_of, top_of, with_top
-from drjax.calibration.fitting import (
-    BOUNDARIES,
-    UNCHANGED,
-    Plan,
-    check_enough_patients,
-    recalibrate,
-)
-from drjax.data.cache.crops import Crops
-from drjax.data.examples import TEST, VALIDATION
+from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
+from drjax.calibration.cases import check_enough_patients
+from drjax.calibration.fitting import BOUNDARIES, THRESHOLD, Plan, recalibrate
+from drjax.calibration.sites import Sites, calibrate_by_site, check_each_site
+from drjax.data.examples import TEST, TRAIN, VALIDATION, LabelledSet
 from drjax.data.images import Images
-from drjax.files import read_json, write_json
-from drjax.fundus.field import Crop
-from drjax.inference.forward import Inferred
-from drjax.inference.robustness import measure_steadiness
+from drjax.grades import NOTICE
+from drjax.inference.model import Model
+from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel
-from drjax.runs.config import target_of
+from drjax.runs.folder import RunFolder, RunState
 from drjax.runs.report import write_report
-from drjax.runs.results import Evaluated, role_of, save_results
+from drjax.runs.results import gaps_between, labelled_predictions, save_set, score_set
+from drjax.scoring.run_metrics import RunMetrics, SetResult
+from drjax.stats.calibration import DEFAULT_THRESHOLD
+from drjax.stats.thresholds import SENSITIVITY, Target
 
-Infer = Callable[[Crops | Sequence[Crop]], Inferred]
-Scored = tuple[Evaluated, dict[str, Any]]  # with the figures that only a model can give
+
+def check_calibration_sample(config: ConfigDict, images: Images) -> None:
+    """Refuses before the training what would fail after it. `images` are all of the run's."""
+    if not config.calibration.fit:
+        return
+    sample, target = _calibration_sample(images), _target(config)
+    cases = cases_of(sample)
+    check_enough_patients(cases, target, cross_validated=False)
+    if config.calibration.by_site:
+        check_each_site(cases, _sites(sample), target)
 
 
-def sets_to_score(folder: Path, config: ConfigDict, images: Images) -> dict[str, Images]:
+def calibrate_run(config: ConfigDict, model: Model, images: Images) -> SavedModel:
+    """Calibrates as `calibrate` does, if the config asks, but never refits the head.
+
+    A trained model is never refused. Where the validation images cannot prove the sensitivity, the
+    threshold moves only as far as cross-validation shows a gain, and the model's origin says why.
+    """
+    if not config.calibration.fit:
+        return model.saved
+    sample, target = _calibration_sample(images), _target(config)
+    cases = with_features(cases_of(sample), model.infer_crops(sample.crops, features=True))
+    if config.calibration.by_site:
+        outcome = calibrate_by_site(head_of(model.saved), cases, _sites(sample), target)
+    else:
+        plan = Plan(target, target is not None, DEFAULT_THRESHOLD, (THRESHOLD, BOUNDARIES))
+        outcome, _ = recalibrate(head_of(model.saved), cases, plan)
+    return calibrated_model(model.saved, outcome, target, sample)
+
+
+def is_scored(folder: RunFolder, config: ConfigDict, images: Images) -> bool:
+    """Whether metrics.json holds all that the config asks for."""
+    scored = _scored(folder)
+    return all(
+        name in scored and (scored[name].steadiness or not _robustness_images(config, members))
+        for name, members in _sets_to_score(folder, config, images).items()
+    )
+
+
+def score_run(
+    folder: RunFolder,
+    config: ConfigDict,
+    model: Model,
+    images: Images,
+    sets: Mapping[str, LabelledSet],
+) -> RunMetrics | None:
+    """Scores each held-out set and writes the results and the report. Other hosts get None."""
+    held_out = _sets_to_score(folder, config, images)
+    robustness = {name: result.steadiness for name, result in _scored(folder).items()}
+    inferred = {name: model.infer_crops(members.crops) for name, members in held_out.items()}
+    for name, members in held_out.items():
+        if most := _robustness_images(config, members):
+            crops = members.usable(VALIDATION).crops
+            robustness[name] = measure_robustness(model.infer_crops, crops, most)
+    if jax.process_index() != 0:
+        return None
+
+    patient_sources = {labelled.name: labelled.patient_source for labelled in sets.values()}
+    # The patients of a model that the run started from are not on record.
+    run = images if len(model.saved.trained_on.digests) <= len(images.usable(TRAIN)) else None
+    tables, results = {}, {}
+    for name, members in held_out.items():
+        # A run's tables may be published, so the user's other columns stay out of them.
+        table = dataclasses.replace(labelled_predictions(members, inferred[name]), other=None)
+        save_set(folder, name, members, inferred[name], table)
+        sources = dict.fromkeys(patient_sources[example.dataset] for example in members.examples)
+        tables[name] = table
+        results[name] = dataclasses.replace(
+            score_set(model.saved, members, inferred[name], table, config.replicates, run=run),
+            patient_source=" and ".join(filter(None, sources)),
+            steadiness=robustness.get(name),
+        )
+    metrics = RunMetrics(
+        origin=model.saved.origin,
+        notice=NOTICE,
+        sets=results,
+        gaps=gaps_between(tables, config.replicates),
+        without_patient=collections.Counter(e.dataset for e in images.examples if not e.patient),
+    )
+    folder.write_metrics(metrics.to_json())
+    write_report(folder.path)
+    return metrics
+
+
+def _target(config: ConfigDict) -> Target | None:
+    wanted = config.calibration
+    return Target(SENSITIVITY, wanted.sensitivity, wanted.confidence) if wanted.sensitivity else None
+
+
+def _calibration_sample(images: Images) -> Images:
+    validation = images.usable(VALIDATION)
+    rows = enumerate(zip(validation.examples, validation.leaks, strict=True))
+    return validation.select(row for row, (e, leak) in rows if e.diseased is not None and not leak)
+
+
+def _sites(images: Images) -> Sites:
+    return np.array([example.site_name for example in images.examples])
+
+
+def _sets_to_score(folder: RunFolder, config: ConfigDict, images: Images) -> dict[str, Images]:
     """A test set that has been scored stays on record."""
     scored = _scored(folder)
     return {
@@ -42,56 +137,10 @@ def sets_to_score(folder: Path, config: ConfigDict, images: Images) -> dict[str,
     }
 
 
-def is_scored(folder: Path, config: ConfigDict, images: Images) -> bool:
-    """Whether metrics.json holds all that the config asks for."""
-    scored = _scored(folder)
-    return all(
-        name in scored and ("steadiness" in scored[name] or not _steadiness_images(config, members))
-        for name, members in sets_to_score(folder, config, images).items()
-    )
+def _scored(folder: RunFolder) -> Mapping[str, SetResult]:
+    finished = folder.state is RunState.FINISHED
+    return RunMetrics.from_json(folder.read_metrics()).sets if finished else {}
 
 
-def check_calibration_sample(config: ConfigDict, sample: Images) -> None:
-    """Refuses before the training what would fail after it."""
-    check_enough_patients(cases_of(sample), target_of(config), cross_validated=False)
-
-
-def calibrate_run(
-    config: ConfigDict, model: SavedModel, sample: Images, inferred: Inferred
-) -> SavedModel:
-    plan = Plan(target_of(config), highest_threshold=0.5, changes=(UNCHANGED, BOUNDARIES))
-    cases = cases_of(sample)._replace(features=np.asarray(inferred.features))
-    top, change = recalibrate(top_of(model), cases, plan)
-    return with_top(model, top, change, plan, sample)
-
-
-def score_set(config: ConfigDict, model: SavedModel, infer: Infer, images: Images) -> Scored:
-    evaluated = Evaluated(images, infer(images.crops), role_of(images, model))
-    if most := _steadiness_images(config, images):
-        crops = images.usable(VALIDATION).crops
-        return evaluated, {"steadiness": measure_steadiness(infer, crops, most)}
-    return evaluated, {}
-
-
-def save_scores(
-    folder: Path, config: ConfigDict, model: SavedModel, images: Images, sets: dict[str, Scored]
-) -> dict[str, Any]:
-    evaluated = {name: scored[0] for name, scored in sets.items()}
-    metrics = model.origin | save_results(folder, evaluated, config.replicates)
-    earlier = _scored(folder)
-    for name, (_, more) in sets.items():
-        metrics["sets"][name] = earlier.get(name, {}) | metrics["sets"][name] | more
-    unnamed = (example.dataset for example in images.examples if not example.patient)
-    metrics["without_patient"] = dict(collections.Counter(unnamed))
-    write_json(folder / "metrics.json", metrics)  # it marks the run as finished
-    write_report(folder)
-    return metrics
-
-
-def _scored(folder: Path) -> dict[str, Any]:
-    path = folder / "metrics.json"
-    return read_json(path)["sets"] if path.exists() else {}
-
-
-def _steadiness_images(config: ConfigDict, images: Images) -> int:
+def _robustness_images(config: ConfigDict, images: Images) -> int:
     return min(config.runtime.steadiness_images, len(images.usable(VALIDATION)))

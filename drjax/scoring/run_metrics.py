@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from drjax.scoring.records import Record
 from drjax.scoring.results import Gap, Score
+from drjax.stats.calibration import DEFAULT_THRESHOLD
 
 
 class Role(enum.StrEnum):
@@ -72,7 +73,7 @@ class RunMetrics(Record):
         how = self.origin.get("calibrated")
         if how is None:
             return False
-        moved = how.get("threshold_moved", how["threshold"] != 0.5)  # older models do not say
+        moved = how["threshold"] != DEFAULT_THRESHOLD
         return bool(how["change"] != "unchanged" or moved or how.get("cutpoints"))
 
     def to_json(self) -> dict[str, Any]:

@@ -95,11 +95,3 @@ def _columns(array: Array) -> list[Array]:
 def _sigmoid(x: Array) -> Array:
     xp = x.__array_namespace__()
     return 1 / (1 + xp.exp(-xp.clip(x, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)))
-
-
-# Until inference/forward.py calls `decide`.
-Ranks, REFERRAL_RANK, calibrate_ranks = Any, REFERABLE_GRADE - 1, apply_calibration
-
-
-def median_grade(ranks: Array) -> Array:
-    return (ranks > 0.5).sum(axis=1)

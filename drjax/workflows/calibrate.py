@@ -1,101 +1,79 @@
 """Recalibrates a saved model on a labelled sample, into a new folder."""
 
-import collections
+import dataclasses
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from drjax.calibration.calibrated_model import cases_of, top_of, with_top
-from drjax.calibration.fitting import (
-    UNCHANGED,
-    Plan,
-    check_enough_patients,
-    cross_validate,
-    recalibrate,
-)
+from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
+from drjax.calibration.cases import check_direction, check_enough_patients
+from drjax.calibration.fitting import UNCHANGED, Plan, recalibrate
 from drjax.calibration.logistic import mostly_graded
 from drjax.data.examples import LabelledSet
-from drjax.data.images import Images
 from drjax.data.predictions import of_examples, write_predictions
 from drjax.errors import UserError
 from drjax.files import filled_whole, write_json
 from drjax.grades import NOTICE
-from drjax.inference.forward import with_ranks
 from drjax.inference.model import Model
-from drjax.inference.saved_model import SavedModel, write_model
+from drjax.inference.saved_model import write_model
 from drjax.report.review_text import counted
-from drjax.runs.labelled_sample import open_sample
+from drjax.runs.labelled_sample import teaching_images
 from drjax.runs.results import labelled_predictions
-from drjax.scoring.score import score_unit
-from drjax.scoring.units import IMAGE, any_in, by_unit, check_unit, patient_numbers
+from drjax.runs.roles import names_no_site
+from drjax.scoring.calibration_result import CalibrationResult
+from drjax.scoring.score import score_units
+from drjax.scoring.units import IMAGE, check_unit
 
 
 def calibrate(
     model: Model,
     labelled: LabelledSet,
     folder: Path,
-    plan: Plan,
+    plan: Plan = Plan(),
     unit: str = IMAGE,
     replicates: int = 5000,
-) -> dict[str, Any]:
+) -> CalibrationResult:
     """Writes `model/`, `before.csv`, `after.csv` and calibration.json, and returns the last."""
-    saved = model.saved
     check_unit(of_examples(labelled.examples), unit)
     with filled_whole(folder) as draft:
-        sample, left_out = _usable(labelled, saved, unit)
+        sample, left_out = teaching_images(labelled, model.saved, unit)
         cases = cases_of(sample, unit)
         try:  # before the slow part
             check_enough_patients(cases, plan.target, cross_validated=True)
         except UserError as error:
             raise UserError(f"{error} Left out ({counted(left_out) or 'nothing'}).") from None
+
         before = model.infer_crops(sample.crops, features=True)
-        cases = cases._replace(features=np.asarray(before.features))
+        head, cases = head_of(model.saved), with_features(cases, before)
+        check_direction(cases, before.p_referable)
+        outcome, unseen = recalibrate(head, cases, plan)
+        if plan.required and outcome.shortfall:
+            raise UserError(f"{outcome.shortfall} Label more patients, or lower the target.")
+        changed = outcome.change != UNCHANGED or outcome.head.calibration != head.calibration
+        answers = {name: x for name, x in unseen._asdict().items() if x is not None and changed}
+        after = before._replace(**answers)
 
-        top, change = recalibrate(top_of(saved), cases, plan)
-        ranks, referred, changes = cross_validate(top_of(saved), cases, plan)
-        after = with_ranks(before, ranks, where=changes != UNCHANGED)._replace(referable=referred)
-        calibrated = with_top(saved, top, change, plan, sample, unit)
-        record: dict[str, Any] = {
-            "notice": NOTICE,
-            "model": calibrated.origin,
-            "patients": len(np.unique(cases.patients)),
-            "without_patient": sum(not example.patient for example in sample.examples),
-            "tuned_on": sum(map(bool, sample.leaks)),
-            "graded": mostly_graded(cases.truths),
-            "left_out": left_out,
-            "calibration": top.calibration._asdict(),
-        }
-        for name, inferred in (("before", before), ("after", after)):
-            table = labelled_predictions(sample, inferred)
-            write_predictions(draft / f"{name}.csv", table)
-            record[name] = score_unit(table, unit, replicates)
-        write_model(draft / "model", calibrated)
-        write_json(draft / "calibration.json", record)
-    return record
-
-
-def _usable(labelled: LabelledSet, saved: SavedModel, unit: str) -> tuple[Images, dict[str, int]]:
-    """The images that may teach the model, and the number of others by reason."""
-    sample = open_sample(labelled, saved)
-    reasons = [f"{status} files" for status in sample.images.statuses]
-    for row in sample.readable:
-        reasons[row] = ""
-    # It is too sure of these, so they would set a threshold that fails on new patients.
-    patients = patient_numbers(of_examples(labelled.examples))
-    for row in np.flatnonzero(any_in(patients, sample.seen["trained_on"])[patients]).tolist():
-        reasons[row] = "images of patients that the model trained on"
-    units = by_unit(of_examples([*labelled.examples, *labelled.unreferenced]), unit)
-    for row in np.flatnonzero(~units.table.referenced[units.of_row[: len(reasons)]]).tolist():
-        reasons[row] = reasons[row] or "images whose fellow eye is unlabelled or ungradable"
-    left_out = collections.Counter(filter(None, reasons)) + collections.Counter(
-        {
-            "rows unlabelled or ungradable": len(labelled.unreferenced),
-            "files without a row": len(labelled.unlabelled),
-            "repeated rows": len(labelled.repeated),
-        }
-    )
-    kept = sample.images.select(row for row, reason in enumerate(reasons) if not reason)
-    if not kept:
-        raise UserError(f"No image of {labelled.name} can be used. Left out ({counted(left_out)}).")
-    return kept, dict(left_out)
+        saved = calibrated_model(model.saved, outcome, plan.target, sample, unit)
+        if names_no_site(sample):
+            saved = dataclasses.replace(saved, origin=saved.origin | {"unnamed_site": True})
+        tables = [labelled_predictions(sample, inferred) for inferred in (before, after)]
+        result = CalibrationResult(
+            notice=NOTICE,
+            model=saved.origin,
+            changed=changed,
+            threshold_before=head.calibration.threshold,
+            patients=len(np.unique(cases.patients)),
+            patient_source=labelled.patient_source,
+            without_patient=sum(not example.patient for example in sample.examples),
+            tuned_on=sum(map(bool, sample.leaks)),
+            graded=mostly_graded(cases.truths),
+            left_out=left_out,
+            calibration=outcome.head.calibration._asdict(),
+            before=score_units(tables[0], unit, replicates),
+            after=score_units(tables[1], unit, replicates),
+        )
+        write_predictions(draft / "before.csv", tables[0])
+        write_predictions(draft / "after.csv", tables[1])
+        write_model(draft / "model", saved)
+        write_json(draft / "calibration.json", result.to_json())
+    return result

@@ -2,22 +2,21 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
 
 from drjax.data.examples import TEST, Example, LabelledSet, fingerprint
-from drjax.data.images import Images
 from drjax.data.predictions import of_examples
-from drjax.data.splits import write_splits
 from drjax.data.tables.headers import patient_key
-from drjax.files import filled_whole, write_json
+from drjax.files import filled_whole
+from drjax.grades import NOTICE
 from drjax.inference.model import Model
-from drjax.inference.robustness import measure_steadiness
-from drjax.inference.saved_model import SavedModel
-from drjax.runs.folder import FORMAT, environment
+from drjax.inference.robustness import measure_robustness
+from drjax.inference.saved_model import SavedModel, describe
+from drjax.runs.folder import RunFolder
 from drjax.runs.labelled_sample import open_sample
 from drjax.runs.report import write_report
-from drjax.runs.results import Evaluated, role_of, save_results, save_samples
-from drjax.scoring.flow import stage
+from drjax.runs.results import labelled_predictions, save_samples, save_set, score_set
+from drjax.scoring.results import Stage
+from drjax.scoring.run_metrics import RunMetrics, Seen
 from drjax.scoring.score import BY_IMAGE, ScoreOptions
 
 
@@ -26,46 +25,58 @@ def evaluate(
     labelled: LabelledSet,
     folder: Path,
     replicates: int = 5000,
-    questions: ScoreOptions = BY_IMAGE,
-    steadiness_images: int = 0,
-) -> dict[str, Any]:
+    options: ScoreOptions = BY_IMAGE,
+    robustness_images: int = 0,
+) -> RunMetrics:
     """Scores every labelled row, whatever split it names. Returns what metrics.json holds."""
-    saved = model.saved
-    examples = (*labelled.examples, *_worth_grading(labelled, questions))
-    questions.checked(of_examples(examples))  # before the hours of grading
-    with filled_whole(folder) as draft:
-        sample = open_sample(dataclasses.replace(labelled, examples=examples), saved)
-        images = sample.images
+    saved, name = model.saved, labelled.name
+    examples = (*labelled.examples, *_worth_grading(labelled, saved, options))
+    options.checked(of_examples(examples))  # before the hours of grading
+    with filled_whole(folder) as path:
+        draft, sample = RunFolder(path), open_sample(name, examples, saved)
+        images, gradable = sample.images, sample.images.usable(TEST)
         inferred = sample.spread(model.infer_crops(sample.read.crops))
+        table, _ = options.checked(labelled_predictions(images, inferred))
 
-        evaluated = {labelled.name: Evaluated(images, inferred, role_of(images, saved))}
-        metrics = saved.origin | save_results(draft, evaluated, replicates, questions)
-        figures, left_out = metrics["sets"][labelled.name], _left_out(labelled, len(examples))
-        given = stage("rows and files given", len(examples) + sum(left_out.values()), left_out)
-        figures |= {
-            "seen": {how: int(rows.sum()) for how, rows in sample.seen.items()},
-            "left_out": left_out,
-            "flow": [given, *figures["flow"]],
-        }
-        if steadiness_images:
-            crops = images.usable(TEST).crops
-            figures["steadiness"] = measure_steadiness(model.infer_crops, crops, steadiness_images)
-        write_json(draft / "metrics.json", metrics)
-        write_json(draft / "config.json", _record(saved, sample.read))
-        write_splits(draft / "splits.csv", images.examples, images.splits)
-        save_samples(draft, images.usable(TEST), saved.preprocessing, augmentation=None)
+        result = score_set(saved, images, inferred, table, replicates, options)
+        left_out = _left_out(labelled, len(examples))
+        given = len(examples) + sum(left_out.values())
+        less = {reason: count for reason, count in left_out.items() if count}
+        result = dataclasses.replace(
+            result,
+            patient_source=labelled.patient_source,
+            seen=Seen(trained_on=int(sample.trained_on.sum()), tuned_on=int(sample.tuned_on.sum())),
+            left_out=left_out,
+            flow=(Stage(stage="rows and files given", n=given, less=less), *result.flow),
+        )
+        if robustness_images:
+            found = measure_robustness(model.infer_crops, gradable.crops, robustness_images)
+            result = dataclasses.replace(result, steadiness=found)
+        metrics = RunMetrics(origin=saved.origin, notice=NOTICE, sets={name: result}, gaps={})
+
+        read = sample.read
+        scored = read.select(row for row, e in enumerate(read.examples) if e.diseased is not None)
+        data = fingerprint(scored.examples, scored.crops.digests)
+        draft.write_record(saved.origin["name"], saved.origin["seed"], data, model=describe(saved))
+        draft.write_splits(images.examples, images.splits)
+        save_set(draft, name, images, inferred, table)
+        save_samples(draft, gradable, saved.preprocessing, augmentation=None)
+        draft.write_metrics(metrics.to_json())
     write_report(folder)
     return metrics
 
 
-def _worth_grading(labelled: LabelledSet, questions: ScoreOptions) -> list[Example]:
-    """The rows without a reference that test the quality check, or may refer a patient."""
+def _worth_grading(labelled: LabelledSet, saved: SavedModel, options: ScoreOptions) -> list[Example]:
+    """The rows without a reference that test the quality check or a task, or may refer a patient."""
     judged = [*labelled.examples, *(e for e in labelled.unreferenced if e.ungradable)]
     patients = {patient_key(example.patient) for example in judged} - {""}
     return [
         example
         for example in labelled.unreferenced
-        if example.ungradable or patient_key(example.patient) in patients or questions.against
+        if example.ungradable
+        or patient_key(example.patient) in patients
+        or any(task in example.task_labels for task, _ in saved.architecture.tasks)
+        or options.against
     ]
 
 
@@ -74,20 +85,4 @@ def _left_out(labelled: LabelledSet, graded: int) -> dict[str, int]:
         "rows without a grade": len(labelled.examples) + len(labelled.unreferenced) - graded,
         "files without a row": len(labelled.unlabelled),
         "repeated rows": len(labelled.repeated),
-    }
-
-
-def _record(saved: SavedModel, read: Images) -> dict[str, Any]:
-    scored = read.select(row for row, e in enumerate(read.examples) if e.diseased is not None)
-    return {
-        "format": FORMAT,
-        "name": saved.origin["name"],
-        "seed": saved.origin["seed"],
-        "model": {
-            "architecture": dataclasses.asdict(saved.architecture),
-            "views": saved.preprocessing.views,
-            "origin": saved.origin,
-        },
-        "data_fingerprint": fingerprint(scored.examples, scored.crops.digests),
-        **environment(),
     }

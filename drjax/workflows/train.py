@@ -24,7 +24,8 @@ from drjax.files import read_json
 from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.quality import OK
-from drjax.inference.forward import Inferred, calibrated, compile_inference, infer_all
+from drjax.inference.forward import Inferred, compile_inference, infer_all
+from drjax.inference.model import Model
 from drjax.inference.saved_model import ImageSet, SavedModel, read_model, write_model
 from drjax.model.grader import Compute, Variables
 from drjax.runs.config import (
@@ -48,16 +49,13 @@ from drjax.runs.scoring import (
     calibrate_run,
     check_calibration_sample,
     is_scored,
-    save_scores,
-    score_set,
-    sets_to_score,
+    score_run,
 )
 from drjax.runs.starting_point import first_variables, starting_model
 from drjax.runtime.devices import (
     Pmapped,
     check_batch_size,
     loader_workers,
-    replicate,
 )
 from drjax.runtime.memory import explain_out_of_memory
 from drjax.stats.metrics import quadratic_kappa
@@ -95,7 +93,7 @@ def train(
     ):
         images = assemble(config, sets, start)
         RunFolder(folder).check_same_run(config, seed, images.fingerprint())
-        if is_scored(folder, config, images):
+        if is_scored(RunFolder(folder), config, images):
             _say(f"The run in {folder} is already finished.")
             if _writes() and not (folder / REPORT).exists():
                 write_report(folder)
@@ -110,8 +108,8 @@ def train(
                 )
             write_splits(folder / "splits.csv", images.examples, images.splits)
         if trained:
-            return run.score(read_model(folder / "model"))
-        return run.score(run.trained_model(variables, dropout_key))
+            return run.score(read_model(folder / "model"), sets)
+        return run.score(run.trained_model(variables, dropout_key), sets)
 
 
 class _Run:
@@ -134,11 +132,7 @@ class _Run:
                 "different grades. Add images, or lower --config.batch_size."
             )
         check_training_labels(self.training.labels)  # the split may have taken the last of a kind
-        self.calibrating = self.validation.select(
-            row for row, leak in enumerate(self.validation.leaks) if not leak
-        )
-        if config.calibration.fit:
-            check_calibration_sample(config, self.calibrating)
+        check_calibration_sample(config, images)
         self.steps_per_epoch = len(self.training) // config.batch_size
         self.recipe = recipe_of(config, config.epochs * self.steps_per_epoch)
         if start:
@@ -199,29 +193,24 @@ class _Run:
     def trained_model(self, variables: Variables, key: PRNGKeyArray) -> SavedModel:
         best, history = self._fit(init_state(self.recipe, variables, key))
         model = self._model(best, best_epoch(history)["epoch"])
-        if self.config.calibration.fit:
-            inference = compile_inference(model.architecture, self.compute, features=True)
-            inferred = self._infer(inference, replicate(best), self.calibrating.crops)
-            model = calibrate_run(self.config, model, self.calibrating, inferred)
+        model = calibrate_run(self.config, self._grader(model), self.images)
         if _writes():
             write_model(self.folder / "model", model)
             augmentation = augmentation_of(self.config)
-            save_samples(self.folder, self.training, self.preprocessing, augmentation)
+            save_samples(RunFolder(self.folder), self.training, self.preprocessing, augmentation)
         return model
 
-    def score(self, model: SavedModel) -> dict[str, Any] | None:
-        config, on_devices = self.config, replicate(model.variables)
+    def score(self, model: SavedModel, sets: Mapping[str, LabelledSet]) -> dict[str, Any] | None:
+        folder = RunFolder(self.folder)
+        metrics = score_run(folder, self.config, self._grader(model), self.images, sets)
+        return metrics and metrics.to_json()
 
-        def infer(crops: Crops | Sequence[Crop]) -> Inferred:
-            return calibrated(self._infer(self.inference, on_devices, crops), model.calibration)
-
-        sets = sets_to_score(self.folder, config, self.images)
-        scored = {name: score_set(config, model, infer, images) for name, images in sets.items()}
-        return save_scores(self.folder, config, model, self.images, scored) if _writes() else None
+    def _grader(self, model: SavedModel) -> Model:
+        return Model(model, self.config.batch_size, "jax", layout=self.config.runtime.layout)
 
     def _model(self, variables: Variables, epoch: int) -> SavedModel:
         seen = self.training.examples + self.validation.examples
-        sites = {example.dataset for example in seen}
+        sites = {example.site_name for example in seen}
         trained_on, tuned_on = ImageSet.of(self.training.crops), ImageSet.of(self.validation.crops)
         if self.start:
             sites |= set(self.start.origin["sites"])

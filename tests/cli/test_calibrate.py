@@ -9,8 +9,8 @@ import pytest
 from eyes import MODEL, eye, read_rows, save
 
 from drjax import load_model
-from drjax.calibration.calibrated_model import cases_of, top_of, with_top
-from drjax.calibration.fitting import Plan, fit_candidates
+from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
+from drjax.calibration.fitting import Outcome, Plan, fit_candidates
 from drjax.cli.main import main
 from drjax.data.sets.opening import open_set
 from drjax.files import read_json
@@ -129,24 +129,24 @@ def test_a_model_whose_chances_are_true_is_told_so_and_keeps_its_answers(clinic,
     _, said = run(
         "calibrate", table, f"--images={clinic}", f"--model={MODEL}", f"--output={output}"
     )
-    assert "Nothing beat the model as it is" in said and "100 images name no patient" in said
+    assert "Nothing beat the model as it is" in said and "known from the file names" in said
     after = load_model(output, batch_size=4).predict(paths)
     np.testing.assert_array_equal(after.p_grade, before.p_grade)
-    assert after.referable[before.referable].all()
+    np.testing.assert_array_equal(after.referable, before.referable)
+    assert (output / "after.csv").read_bytes() == (output / "before.csv").read_bytes()
 
 
 def test_a_refitted_head_is_saved_whole_and_never_calibrates_on_its_sample_again(clinic, tmp_path):
     model = load_model(clinic / "shifted", batch_size=4)
-    sample = open_sample(open_set(str(clinic / "sample.csv"), clinic), model.saved).read
-    cases = cases_of(sample)._replace(
-        features=model.infer_crops(sample.crops, features=True).features
-    )
-    top = fit_candidates(top_of(model.saved), cases, Plan(None))["head"].top
-    write_model(tmp_path / "head", with_top(model.saved, top, "head", Plan(None), sample))
+    examples = open_set(str(clinic / "sample.csv"), clinic).examples
+    sample = open_sample("sample", examples, model.saved).read
+    cases = with_features(cases_of(sample), model.infer_crops(sample.crops, features=True))
+    top = fit_candidates(head_of(model.saved), cases, Plan(None))["head"].head
+    write_model(tmp_path / "head", calibrated_model(model.saved, Outcome(top, "head", False, ""), None, sample))
     risks = load_model(tmp_path / "head", batch_size=4).infer_crops(sample.crops).p_referable
-    np.testing.assert_allclose(risks, top.ranks(cases.features)[:, 1], atol=1e-4)
-    old_head = top._replace(params=top_of(model.saved).params)
-    assert np.abs(risks - old_head.ranks(cases.features)[:, 1]).max() > 0.01
+    np.testing.assert_allclose(risks, top.decide(cases.features).p_referable, atol=1e-4)
+    old_head = top._replace(params=head_of(model.saved).params)
+    assert np.abs(risks - old_head.decide(cases.features).p_referable).max() > 0.01
 
     status, said = calibrate(clinic, tmp_path / "again", model=tmp_path / "head")
     assert status == 1 and "No image of sample can be used" in said
@@ -159,14 +159,27 @@ def test_a_refitted_head_is_saved_whole_and_never_calibrates_on_its_sample_again
         (["--sensitivity=0.95"], "needs 74 referable patients, and the sample has 21"),
         (["--specificity=0.9"], "needs 37 healthy or mild patients, and the sample has 14"),
         (["--unit=eye", "--eye_column="], "--unit=eye needs the column 'eye'"),
+        (["--no_target", "--confidence=0.9"], "--no_target has none"),
+        (["--specificity=0.4"], "would refer half of the healthy"),
     ],
 )
 def test_a_sample_that_cannot_answer_is_refused_and_nothing_is_written(
     clinic, tmp_path, flags, message
 ):
-    status, said = calibrate(clinic, tmp_path, *flags)
+    status, said = calibrate(clinic, tmp_path / "new" / "model", *flags)
     assert (status, list(tmp_path.iterdir())) == (1, [])
     assert message in said
+
+
+@pytest.mark.parametrize("column", ["referable_label", "label"])
+def test_swapped_answers_and_reversed_grades_are_refused(clinic, tmp_path, column):
+    swapped = {"yes": "no", "no": "yes"} | {str(grade): 4 - grade for grade in range(5)}
+    rows = [f"{r['image']},{swapped[r[column]]}" for r in read_rows(clinic / "sample.csv")]
+    (table := tmp_path / "swapped.csv").write_text("\n".join([f"image,{column}", *rows]))
+    flags = f"--images={clinic}", f"--model={MODEL}", f"--output={tmp_path / 'new'}"
+    status, said = run("calibrate", table, *flags, "--confidence=0.8")
+    assert status == 1 and "yes and no swapped" in said
+    assert list(tmp_path.iterdir()) == [table]
 
 
 def test_it_never_writes_over_a_model(clinic):

@@ -15,8 +15,8 @@ from drjax.cli.main import main
 TRAINED, TUNED = sorted((MODEL / "photographs").glob("seen_*"))
 
 
-def evaluate(data, output):
-    return main(["evaluate", str(data), f"--model={MODEL}", "--batch_size=4", f"--output={output}"])
+def evaluate(data, output, *flags):
+    return main(["evaluate", str(data), f"--model={MODEL}", "--batch_size=4", f"--output={output}", *flags])
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +67,11 @@ def test_seen_images_and_their_patients_are_counted_and_scored_apart(evaluated):
         kappa = cohen_kappa_score(labels, grades, labels=range(5), weights="quadratic")
         assert (scores["n"], scores["qwk"]["value"]) == (len(kept), pytest.approx(kappa))
     assert figures["seen"] == {"trained_on": 1, "tuned_on": 1}
-    assert figures["role"] == "tuning"
+    assert (figures["role"], figures["patient_leak"]) == ("tuning", "found")
+    assert "'patient'" in figures["patient_source"]
     assert figures["leaks"]["same patient in validation"] == 1
     assert "stores no patients" in (folder / "report.html").read_text()
-    for words in ("trained on 1 and was tuned on 1", "without leaks", "no diagnosis", "SYNTHETIC"):
+    for words in ("trained on 1 and was validated or calibrated on 1", "without leaks", "no diagnosis", "SYNTHETIC"):
         assert words in said
 
 
@@ -92,4 +93,39 @@ def test_a_set_with_nothing_to_grade_leaves_no_file(tmp_path, capsys):
     save(tmp_path / "set/0/black.png", 0 * eye(0))
     assert evaluate(tmp_path / "set", tmp_path / "results") == 1
     assert "too_dark" in capsys.readouterr().err
-    assert not list((tmp_path / "results").iterdir())
+    assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize("unit", ["image", "patient"])
+@pytest.mark.parametrize("lost", ["gone", "empty"])
+def test_a_set_that_has_lost_the_files_of_one_label_is_refused(clinic, tmp_path, capsys, unit, lost):
+    rows = [f"{clinic / f'{n}.png'},{n % 3},p{n}" for n in range(10)]
+    for n in range(3):
+        rows.append(f"{n}.png,3,severe{n}")
+        if lost == "empty":
+            (tmp_path / f"{n}.png").touch()
+    (tmp_path / "labels.csv").write_text("\n".join(["image,label,patient", *rows]))
+    assert evaluate(tmp_path / "labels.csv", tmp_path / "results", f"--unit={unit}") == 1
+    assert "3 are missing or cannot be read" in " ".join(capsys.readouterr().err.split())
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_models_own_grades_are_never_taken_for_the_truth(clinic, tmp_path, capsys):
+    table = tmp_path / "grades.csv"
+    photographs = [str(clinic / f"{n}.png") for n in range(4)]
+    assert main(["predict", *photographs, f"--model={MODEL}", f"--output={table}"]) == 0
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([f"{header},Corrected grade", *(f"{row},2" for row in rows)]))
+    assert evaluate(table, tmp_path / "results") == 1
+    assert "Corrected grade" in capsys.readouterr().err
+
+
+def test_each_site_gets_its_role_and_unknown_patients_are_not_called_clean(clinic, tmp_path):
+    site = load_model(MODEL).saved.origin["sites"][0]
+    rows = [f"{n}.png,{n % 5},{site if n < 5 else 'north'}" for n in range(10)]
+    (tmp_path / "two.csv").write_text("\n".join(["image,label,site", *rows]))
+    assert evaluate(tmp_path / "two.csv", tmp_path / "results", f"--images={clinic}") == 0
+    found = json.loads((tmp_path / "results" / "metrics.json").read_text())["sets"]["two"]
+    assert (found["role"], found["site_roles"]) == ("internal", {site: "internal", "north": "external"})
+    assert {group["value"] for group in found["by"]["site"]} == {site, "north"}
+    assert (found["patient_leak"], found["patient_source"], found["without_patient"]) == ("unknown", "", 10)

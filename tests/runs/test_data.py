@@ -1,6 +1,5 @@
 """What a run refuses, checks and calls its sets. Nothing here trains."""
 
-import dataclasses
 import errno
 import os
 from collections import Counter
@@ -13,9 +12,7 @@ from eyes import MODEL, eye, save
 
 from drjax.config import overridden
 from drjax.data import leaks
-from drjax.data.cache.store import prepare
-from drjax.data.examples import Example
-from drjax.data.images import Images, held_out_name
+from drjax.data.images import held_out_name
 from drjax.data.splits import read_splits, write_splits
 from drjax.errors import UserError
 from drjax.fundus.pipeline import Preprocessing
@@ -24,7 +21,6 @@ from drjax.runs.batches import batches_of
 from drjax.runs.config import check_config
 from drjax.runs.data import Sources, assemble, open_sets
 from drjax.runs.folder import explain_disk_errors
-from drjax.runs.results import role_of
 
 
 def table(path, grades):
@@ -67,23 +63,6 @@ def test_the_users_own_sets_are_always_checked_for_quality(tmp_path, check, publ
 @pytest.fixture(scope="module")
 def model():
     return read_model(MODEL)
-
-
-@pytest.mark.parametrize(
-    ("name", "site", "leak", "role"),
-    [
-        ("test", "aptos2019", "", "external"),
-        ("test", "synthetic", "", "external"),
-        ("idrid", "train", "", "external"),
-        ("test", "train", "", "internal"),
-        ("idrid", "idrid", "", "internal"),
-        ("idrid", "aptos2019", "near copy in training", "internal"),
-    ],
-)
-def test_a_set_is_external_only_beyond_doubt(model, tmp_path, name, site, leak, role):
-    examples = [Example(name, "a.png", save(tmp_path / "a.png", eye(0)), 0)]
-    images = Images(examples, prepare(examples, 64), ["test"], ["ok"], [leak])
-    assert role_of(images, dataclasses.replace(model, origin={"sites": [site]})) == role
 
 
 @pytest.mark.parametrize(

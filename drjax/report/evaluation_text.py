@@ -1,0 +1,21 @@
+"""What `evaluate` says in words."""
+
+from drjax.report.review_text import model_notices
+from drjax.report.run_text import run_summary
+from drjax.report.sections_text import programme_tables
+from drjax.report.text import wrapped
+from drjax.scoring.run_metrics import Role, RunMetrics
+
+
+def evaluation_summary(metrics: RunMetrics) -> str:
+    (result,) = metrics.sets.values()
+    assert result.seen is not None
+    images = next(stage.n for stage in result.flow if stage.stage == "images")
+    lines = [
+        f"Of these {images:,} images, the model trained on {result.seen.trained_on:,} and was "
+        f"validated or calibrated on {result.seen.tuned_on:,}, copies included."
+    ]
+    if result.role == Role.VALIDATION:
+        lines.append("Validation and calibration images flatter a model. Evaluate on other patients.")
+    parts = run_summary(metrics.to_json()), programme_tables(result.to_json())
+    return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin))])
