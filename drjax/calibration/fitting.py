@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from sklearn.metrics import cohen_kappa_score
 
 from drjax.calibration.cases import Cases, Mask, Risks, Rows
@@ -32,6 +32,7 @@ from drjax.stats.thresholds import SENSITIVITY, Target
 UNCHANGED = "unchanged"
 THRESHOLD, BOUNDARIES, HEAD = CHANGES = ("threshold", "boundaries", "head")  # the smallest first
 CONFIDENCE = 0.95
+_BENCHMARK = Target(SENSITIVITY, TARGET_SENSITIVITY, CONFIDENCE)
 # In standard errors: the gain that changes a model, and that prefers a larger change to a smaller.
 _CLEAR_GAIN, _FURTHER_GAIN = 2.0, 1.0
 
@@ -48,7 +49,7 @@ class Plan:
         changes: Those of `CHANGES` that are tried.
     """
 
-    target: Target | None = Target(SENSITIVITY, TARGET_SENSITIVITY, CONFIDENCE)
+    target: Target | None = _BENCHMARK
     required: bool = False
     highest_threshold: float = 1.0
     changes: Sequence[str] = CHANGES
@@ -185,7 +186,10 @@ def _choose(candidates: dict[str, Candidate], cases: Cases, plan: Plan, fixed: b
             fit._replace(referable=refer(fit.p_referable, rule(fit.p_referable, ~fold)))
             for fit, fold in zip(candidate.by_fold, folds, strict=True)
         ]
-        unseen, threshold = _held_out(by_fold, folds), rule(candidate.risks, np.ones_like(cases.graded))
+        unseen, threshold = (
+            _held_out(by_fold, folds),
+            rule(candidate.risks, np.ones_like(cases.graded)),
+        )
         losses = log_losses(unseen.cumulative_probs, cases.taught)
         is_moved = rule is not kept and threshold != same_referrals(candidate.risks, cases.graded)
         return _Trial(change, threshold, is_moved, losses, _kappa(unseen, cases), unseen.referable)

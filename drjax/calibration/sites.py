@@ -19,7 +19,7 @@ from drjax.stats.thresholds import Target
 Sites = Shaped[np.ndarray, " n"]  # each case's site, by name
 
 _PLACES = np.arange(1, 20 * NUM_RANKS) / 20  # where a cutpoint may lie
-# Each site's kappa for each way to grade: [ways, sites], from grades [ways, n] and masks [sites, n].
+# Kappas [ways, sites], from labels [n], grades [ways, n] and masks [sites, n].
 _kappas = jax.jit(jax.vmap(jax.vmap(quadratic_kappa, (None, None, 0)), (None, 0, None)))
 
 

@@ -4,7 +4,15 @@ import argparse
 
 from drjax.calibration.fitting import CONFIDENCE, Plan
 from drjax.calibration.operating_point import SPARES_THE_HEALTHY
-from drjax.cli.flags import add_model_flags, add_set_flags, model_of, set_of, share, user_path, with_flags
+from drjax.cli.flags import (
+    add_model_flags,
+    add_set_flags,
+    model_of,
+    set_of,
+    share,
+    user_path,
+    with_flags,
+)
 from drjax.errors import UserError
 from drjax.report.calibration_text import calibration_summary
 from drjax.runtime.memory import explain_out_of_memory
@@ -29,9 +37,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     target.add_argument("--specificity", type=share, help="a target for specificity instead")
     target.add_argument("--no_target", action="store_true", help="refer from one half up")
     group.add_argument(
-        "--confidence",
-        type=share,
-        help=f"that the target is met; default: {CONFIDENCE}"
+        "--confidence", type=share, help=f"that the target is met; default: {CONFIDENCE}"
     )
     group.add_argument(
         "--unit", choices=UNITS, default=IMAGE, help="what the target counts; default: image"

@@ -40,9 +40,7 @@ def run(flags: argparse.Namespace) -> None:
     labelled = set_of(flags, [task for task, _ in model.saved.architecture.tasks])
     with explain_out_of_memory(model.batch_size):
         metrics = evaluate(
-            model,
-            labelled,
-            flags.output, options=options, robustness_images=flags.steadiness
+            model, labelled, flags.output, options=options, robustness_images=flags.steadiness
         )
     print(f"{evaluation_summary(metrics)}\n\nThe report is {RunFolder(flags.output).report_file}")
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from drjax.report.review_text import counted, model_notices
-from drjax.report.text import results_table, wrapped
+from drjax.report.review_text import model_notices
+from drjax.report.scores import scores_summary
+from drjax.report.text import counts_text, wrapped
 from drjax.scoring.calibration_result import CalibrationResult
 from drjax.stats.thresholds import Target
 
@@ -21,12 +22,13 @@ def calibration_summary(result: CalibrationResult) -> str:
         f"The sample has {result.model['calibrated']['images']:,} images of {result.patients:,} "
         "patients" + (f", known from {result.patient_source}." if result.patient_source else ".")
     ]
-    if left_out := counted(result.left_out):
+    if left_out := counts_text(result.left_out):
         found.append(f"Left out ({left_out}).")
     found += [_change(result), *_threshold(result), *_costs(result)]
-    scores = {"before": result.before, "after": result.after}
-    table = results_table({when: score.to_json() for when, score in scores.items()})
-    return f"{wrapped(found)}\n\n{table}\n{wrapped([*_notes(result), *model_notices(result.model)])}"
+    table = scores_summary({"before": result.before, "after": result.after})
+    return (
+        f"{wrapped(found)}\n\n{table}\n{wrapped([*_notes(result), *model_notices(result.model)])}"
+    )
 
 
 def _change(result: CalibrationResult) -> str:
@@ -38,7 +40,9 @@ def _change(result: CalibrationResult) -> str:
         )
     if change != "boundaries" or result.graded:
         return _CHANGES[change]
-    refitted = "The chance of referable disease was refitted, which was a gain on held-out patients."
+    refitted = (
+        "The chance of referable disease was refitted, which was a gain on held-out patients."
+    )
     return (
         f"{refitted} The sample says only yes or no, so any grades on each side of referral keep "
         "the model's proportions, and were not checked."
@@ -50,7 +54,9 @@ def _threshold(result: CalibrationResult) -> Iterator[str]:
     rule = f"The threshold stays at {how['threshold']:.3g}"
     if how["threshold"] != result.threshold_before:
         scale = "" if how["change"] == "unchanged" else " on the new probabilities"
-        rule = f"The threshold was {result.threshold_before:.3g} and is {how['threshold']:.3g}{scale}"
+        rule = (
+            f"The threshold was {result.threshold_before:.3g} and is {how['threshold']:.3g}{scale}"
+        )
     if how["target"] is None:
         yield f"{rule}."
         return
@@ -70,7 +76,10 @@ def _threshold(result: CalibrationResult) -> Iterator[str]:
 
 
 def _costs(result: CalibrationResult) -> Iterator[str]:
-    for metric, cost in (("sensitivity", "misses more"), ("specificity", "raises more false alarms")):
+    for metric, cost in (
+        ("sensitivity", "misses more"),
+        ("specificity", "raises more false alarms"),
+    ):
         before, after = (score.headline[metric].value for score in (result.before, result.after))
         if after < before:
             yield f"THE COST: it {cost}. Its {metric} goes from {before:.3f} to {after:.3f}."
@@ -86,6 +95,7 @@ def _notes(result: CalibrationResult) -> Iterator[str]:
         )
     if result.without_patient:
         yield (
-            f"{result.without_patient:,} images name no patient, and count as one each. If some are "
-            "two eyes of one person, the threshold's confidence is overstated. Add a patient column."
+            f"{result.without_patient:,} images name no patient, and count as one each. If some "
+            "are two eyes of one person, the threshold's confidence is overstated. Add a patient "
+            "column."
         )

@@ -2,7 +2,7 @@
 
 from drjax.report.review_text import model_notices
 from drjax.report.run_text import run_summary
-from drjax.report.sections_text import programme_tables
+from drjax.report.sections import sections_summary
 from drjax.report.text import wrapped
 from drjax.scoring.run_metrics import Role, RunMetrics
 
@@ -16,6 +16,8 @@ def evaluation_summary(metrics: RunMetrics) -> str:
         f"validated or calibrated on {result.seen.tuned_on:,}, copies included."
     ]
     if result.role == Role.VALIDATION:
-        lines.append("Validation and calibration images flatter a model. Evaluate on other patients.")
-    parts = run_summary(metrics.to_json()), programme_tables(result.to_json())
+        lines.append(
+            "Validation and calibration images flatter a model. Evaluate on other patients."
+        )
+    parts = run_summary(metrics), sections_summary(result)
     return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin))])

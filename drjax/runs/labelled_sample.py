@@ -18,7 +18,7 @@ from drjax.errors import UserError
 from drjax.inference.outputs import Inferred
 from drjax.inference.saved_model import ImageSet, SavedModel
 from drjax.inference.trees import flatten
-from drjax.report.review_text import counted
+from drjax.report.text import counts_text
 from drjax.scoring.units import any_in, by_unit, patient_numbers
 from drjax.status import Status
 
@@ -40,7 +40,9 @@ class Sample(NamedTuple):
     def spread(self, inferred: Inferred) -> Inferred:
         """The answers for the read rows as answers for all rows, with zeros between."""
         columns, count = flatten(inferred), len(self.images)
-        return Inferred.of_columns({k: _spread(x, self.readable, count) for k, x in columns.items()})
+        return Inferred.of_columns(
+            {k: _spread(x, self.readable, count) for k, x in columns.items()}
+        )
 
 
 def open_sample(name: str, examples: Sequence[Example], saved: SavedModel) -> Sample:
@@ -87,7 +89,9 @@ def teaching_images(
     )
     kept = sample.images.select(row for row, reason in enumerate(reasons) if not reason)
     if not kept:
-        raise UserError(f"No image of {labelled.name} can be used. Left out ({counted(left_out)}).")
+        raise UserError(
+            f"No image of {labelled.name} can be used. Left out ({counts_text(left_out)})."
+        )
     return kept, dict(left_out)
 
 

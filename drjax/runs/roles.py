@@ -34,7 +34,7 @@ def names_no_site(images: Images) -> bool:
 
 
 def patient_leak(held_out: Images, run: Images | None) -> PatientLeak:
-    """`run` is all of a run's images. A saved model keeps no patients, so an evaluation has none."""
+    """`run` is all of a run's images. An evaluation has none, as a model keeps no patients."""
     if any(held_out.leaks):  # a copy of a photograph is of the same patient too
         return PatientLeak.FOUND
     if run is None:
@@ -44,7 +44,8 @@ def patient_leak(held_out: Images, run: Images | None) -> PatientLeak:
     shaping = (
         example
         for example, split in zip(run.examples, run.splits, strict=True)
-        if split in (TRAIN, VALIDATION) and ("" if is_own(example.dataset) else example.dataset) in sets
+        if split in (TRAIN, VALIDATION)
+        and ("" if is_own(example.dataset) else example.dataset) in sets
     )
     known = all(example.patient for example in (*held_out.examples, *shaping))
     return PatientLeak.NONE if known else PatientLeak.UNKNOWN

@@ -22,7 +22,7 @@ from drjax.inference.model import Model
 from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder, RunState
-from drjax.runs.report import write_report
+from drjax.runs.report import write_run_report
 from drjax.runs.results import gaps_between, labelled_predictions, save_set, score_set
 from drjax.scoring.run_metrics import RunMetrics, SetResult
 from drjax.stats.calibration import DEFAULT_THRESHOLD
@@ -108,13 +108,15 @@ def score_run(
         without_patient=collections.Counter(e.dataset for e in images.examples if not e.patient),
     )
     folder.write_metrics(metrics.to_json())
-    write_report(folder.path)
+    write_run_report(folder)
     return metrics
 
 
 def _target(config: ConfigDict) -> Target | None:
     wanted = config.calibration
-    return Target(SENSITIVITY, wanted.sensitivity, wanted.confidence) if wanted.sensitivity else None
+    return (
+        Target(SENSITIVITY, wanted.sensitivity, wanted.confidence) if wanted.sensitivity else None
+    )
 
 
 def _calibration_sample(images: Images) -> Images:

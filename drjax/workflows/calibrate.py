@@ -16,7 +16,7 @@ from drjax.files import filled_whole, write_json
 from drjax.grades import NOTICE
 from drjax.inference.model import Model
 from drjax.inference.saved_model import write_model
-from drjax.report.review_text import counted
+from drjax.report.text import counts_text
 from drjax.runs.labelled_sample import teaching_images
 from drjax.runs.results import labelled_predictions
 from drjax.runs.roles import names_no_site
@@ -29,7 +29,7 @@ def calibrate(
     model: Model,
     labelled: LabelledSet,
     folder: Path,
-    plan: Plan = Plan(),
+    plan: Plan,
     unit: str = IMAGE,
     replicates: int = 5000,
 ) -> CalibrationResult:
@@ -41,7 +41,7 @@ def calibrate(
         try:  # before the slow part
             check_enough_patients(cases, plan.target, cross_validated=True)
         except UserError as error:
-            raise UserError(f"{error} Left out ({counted(left_out) or 'nothing'}).") from None
+            raise UserError(f"{error} Left out ({counts_text(left_out) or 'nothing'}).") from None
 
         before = model.infer_crops(sample.crops, features=True)
         head, cases = head_of(model.saved), with_features(cases, before)

@@ -13,7 +13,7 @@ from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel, describe
 from drjax.runs.folder import RunFolder
 from drjax.runs.labelled_sample import open_sample
-from drjax.runs.report import write_report
+from drjax.runs.report import write_run_report
 from drjax.runs.results import labelled_predictions, save_samples, save_set, score_set
 from drjax.scoring.results import Stage
 from drjax.scoring.run_metrics import RunMetrics, Seen
@@ -62,12 +62,14 @@ def evaluate(
         save_set(draft, name, images, inferred, table)
         save_samples(draft, gradable, saved.preprocessing, augmentation=None)
         draft.write_metrics(metrics.to_json())
-    write_report(folder)
+    write_run_report(RunFolder(folder))
     return metrics
 
 
-def _worth_grading(labelled: LabelledSet, saved: SavedModel, options: ScoreOptions) -> list[Example]:
-    """The rows without a reference that test the quality check or a task, or may refer a patient."""
+def _worth_grading(
+    labelled: LabelledSet, saved: SavedModel, options: ScoreOptions
+) -> list[Example]:
+    """The rows without a reference that test the quality check or a task, or refer a patient."""
     judged = [*labelled.examples, *(e for e in labelled.unreferenced if e.ungradable)]
     patients = {patient_key(example.patient) for example in judged} - {""}
     return [

@@ -11,8 +11,8 @@ from sklearn.metrics import cohen_kappa_score
 from drjax.calibration.cases import Cases, check_direction, check_enough_patients
 from drjax.calibration.fitting import Plan, recalibrate, settle
 from drjax.calibration.head_refit import CalibratedHead
-from drjax.calibration.sites import calibrate_by_site, check_each_site, fit_cutpoints
 from drjax.calibration.logistic import truths_of
+from drjax.calibration.sites import calibrate_by_site, check_each_site, fit_cutpoints
 from drjax.errors import UserError
 from drjax.model.heads import HEADS
 from drjax.stats.calibration import Calibration
@@ -106,7 +106,10 @@ def test_by_default_a_model_that_refers_too_few_or_too_many_is_mended(shift, oth
 @pytest.mark.parametrize("required", [False, True])
 @pytest.mark.parametrize("distraction", [0.5, 2.0])
 def test_no_sample_gets_a_threshold_that_refers_half_of_the_healthy(required, distraction, others):
-    poor, plan = model(-2, distraction), Plan(Target("sensitivity", 0.9, 0.95), required, 1, NO_HEAD)
+    poor, plan = (
+        model(-2, distraction),
+        Plan(Target("sensitivity", 0.9, 0.95), required, 1, NO_HEAD),
+    )
     for seed in range(15):
         outcome = settle(poor, with_referable(site(150, seed), 37, 40), plan)
         assert rates(outcome.head, others)[1] > 0.5
@@ -211,7 +214,9 @@ def test_a_yes_or_no_model_is_calibrated_on_its_one_probability(others):
         return CalibratedHead(HEADS["binary"]._replace(apply=LINEAR.apply), params, Calibration())
 
     cases = site(500)
-    outcome, unseen = recalibrate(one_column(model(-3)), cases._replace(truths=cases.truths[:, 1:2]), Plan())
+    outcome, unseen = recalibrate(
+        one_column(model(-3)), cases._replace(truths=cases.truths[:, 1:2]), Plan()
+    )
     risks = (head.decide(others.features).p_referable for head in (outcome.head, model()))
     assert unseen.grade is None and abs(np.subtract(*risks)).mean() < 0.03
 
@@ -223,7 +228,9 @@ def test_cutpoints_weigh_a_small_site_like_a_large_one():
 
     def mean_kappa(cutpoints):
         grades = np.digitize(expected, cutpoints)
-        return np.mean([cohen_kappa_score(labels[s], grades[s], weights="quadratic") for s in (small, ~small)])
+        return np.mean(
+            [cohen_kappa_score(labels[s], grades[s], weights="quadratic") for s in (small, ~small)]
+        )
 
     alike = fit_cutpoints(expected, labels, np.array([small, ~small], np.float32))
     pooled = fit_cutpoints(expected, labels, np.ones((1, 1100), np.float32))

@@ -142,7 +142,10 @@ def test_a_refitted_head_is_saved_whole_and_never_calibrates_on_its_sample_again
     sample = open_sample("sample", examples, model.saved).read
     cases = with_features(cases_of(sample), model.infer_crops(sample.crops, features=True))
     top = fit_candidates(head_of(model.saved), cases, Plan(None))["head"].head
-    write_model(tmp_path / "head", calibrated_model(model.saved, Outcome(top, "head", False, ""), None, sample))
+    write_model(
+        tmp_path / "head",
+        calibrated_model(model.saved, Outcome(top, "head", False, ""), None, sample),
+    )
     risks = load_model(tmp_path / "head", batch_size=4).infer_crops(sample.crops).p_referable
     np.testing.assert_allclose(risks, top.decide(cases.features).p_referable, atol=1e-4)
     old_head = top._replace(params=head_of(model.saved).params)

@@ -16,7 +16,9 @@ TRAINED, TUNED = sorted((MODEL / "photographs").glob("seen_*"))
 
 
 def evaluate(data, output, *flags):
-    return main(["evaluate", str(data), f"--model={MODEL}", "--batch_size=4", f"--output={output}", *flags])
+    return main(
+        ["evaluate", str(data), f"--model={MODEL}", "--batch_size=4", f"--output={output}", *flags]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +72,13 @@ def test_seen_images_and_their_patients_are_counted_and_scored_apart(evaluated):
     assert (figures["role"], figures["patient_leak"]) == ("tuning", "found")
     assert "'patient'" in figures["patient_source"]
     assert figures["leaks"]["same patient in validation"] == 1
-    assert "stores no patients" in (folder / "report.html").read_text()
-    for words in ("trained on 1 and was validated or calibrated on 1", "without leaks", "no diagnosis", "SYNTHETIC"):
+    assert "cannot tell whether these patients" in (folder / "report.html").read_text()
+    for words in (
+        "trained on 1 and was validated or calibrated on 1",
+        "without leaks",
+        "no diagnosis",
+        "SYNTHETIC",
+    ):
         assert words in said
 
 
@@ -98,7 +105,9 @@ def test_a_set_with_nothing_to_grade_leaves_no_file(tmp_path, capsys):
 
 @pytest.mark.parametrize("unit", ["image", "patient"])
 @pytest.mark.parametrize("lost", ["gone", "empty"])
-def test_a_set_that_has_lost_the_files_of_one_label_is_refused(clinic, tmp_path, capsys, unit, lost):
+def test_a_set_that_has_lost_the_files_of_one_label_is_refused(
+    clinic, tmp_path, capsys, unit, lost
+):
     rows = [f"{clinic / f'{n}.png'},{n % 3},p{n}" for n in range(10)]
     for n in range(3):
         rows.append(f"{n}.png,3,severe{n}")
@@ -126,6 +135,13 @@ def test_each_site_gets_its_role_and_unknown_patients_are_not_called_clean(clini
     (tmp_path / "two.csv").write_text("\n".join(["image,label,site", *rows]))
     assert evaluate(tmp_path / "two.csv", tmp_path / "results", f"--images={clinic}") == 0
     found = json.loads((tmp_path / "results" / "metrics.json").read_text())["sets"]["two"]
-    assert (found["role"], found["site_roles"]) == ("internal", {site: "internal", "north": "external"})
+    assert (found["role"], found["site_roles"]) == (
+        "internal",
+        {site: "internal", "north": "external"},
+    )
     assert {group["value"] for group in found["by"]["site"]} == {site, "north"}
-    assert (found["patient_leak"], found["patient_source"], found["without_patient"]) == ("unknown", "", 10)
+    assert (found["patient_leak"], found["patient_source"], found["without_patient"]) == (
+        "unknown",
+        "",
+        10,
+    )

@@ -18,7 +18,9 @@ def images(tmp_path_factory):
     def of(*rows, split="test", leak=""):
         examples = [dataclasses.replace(example, **row) for row in rows]
         count = len(rows)
-        return Images(examples, crops.select([0] * count), [split] * count, ["ok"] * count, [leak] * count)
+        return Images(
+            examples, crops.select([0] * count), [split] * count, ["ok"] * count, [leak] * count
+        )
 
     return of
 
