@@ -54,7 +54,7 @@ def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> N
         group.add_argument(
             "--fallback_label_column",
             metavar="HEADER",
-            help="gives the label where that is blank, as `grade` does beside a column of "
+            help="gives the label where that is blank, as the grade does beside a column of "
             "corrections; if empty, those rows are left out",
         )
 
@@ -100,7 +100,12 @@ def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
         raise UserError(
             "--oedema_column is for evaluating a model that predicts oedema. Leave it out."
         )
-    return open_set(str(source), flags.data_dir, flags.images, columns, dict.fromkeys(tasks, ""))
+    found = open_set(str(source), flags.data_dir, flags.images, columns, dict.fromkeys(tasks, ""))
+    if not found.examples:
+        raise UserError(
+            f"No row of {found.name} has a grade. Only training takes other labels alone."
+        )
+    return found
 
 
 def add_model_flags(parser: argparse.ArgumentParser, runs: bool = True) -> None:

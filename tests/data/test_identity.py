@@ -109,7 +109,9 @@ def test_names_of_fellow_eyes(left, right, patient):
     "names",
     [
         ["IDRiD_001.jpg", "000c1434d8d7.png", "20051020_43808_0100_PP.png", "007-0004-000.jpg"],
-        ["a/left.jpg", "b/left.jpg"],
+        ["left.jpg", "right.jpg"],
+        ["p1/first/left.jpg", "p1/second/left.jpg", "p2/first/left.jpg"],
+        ["p1/2024-01-31/left.jpg", "p1/2025-02-01/left.jpg"],
         ["bright_1.jpg", "cleft2.jpg", "period_3.jpg", "photos_4.jpg"],
         ["x9k2r7.jpg", "b7c1d2.jpg", "q1w2e3.jpg"],
         [f"IMG_{n}_{'LR'[n % 2]}.jpg" for n in range(40)],  # the number counts photographs
@@ -117,6 +119,15 @@ def test_names_of_fellow_eyes(left, right, patient):
 )
 def test_names_that_tell_no_patient(names):
     assert identity_in_names(names) == ({}, "")
+
+
+@pytest.mark.parametrize("files", [("left.jpg", "right.jpg"), ("OS_1.jpg", "OD_2.jpg")])
+def test_a_folder_names_the_patient_where_its_files_do_not(files):
+    found = identity_in_names([f"scans/{who}/{file}" for who in "abc" for file in files])
+    assert found == (
+        {"patient": list("aabbcc"), "eye": ["left", "right"] * 3},
+        "the folders' names",
+    )
 
 
 def test_a_camera_s_name_does_not_make_one_patient_of_all():

@@ -367,6 +367,9 @@ def test_kaggle_s_odir_repeats_a_row_for_each_photograph_that_it_kept(tmp_path):
     assert " ".join(e.image[:3] for e in found.examples) == "1_l 1_r 2_r 3_l 3_r"
     assert found.examples[0].other == (("keywords", "cataract"), ("Patient Age", "60"))
     assert found.repeated == ()
+    assert open_set(str(tmp_path / "odir/full_df.csv"), tmp_path) == found
+    lay_out(tmp_path, "a.jpg", tables={"data.xlsx": "Title\nimage,label\na,2\n"})
+    assert open_set(str(tmp_path / "data.xlsx"), tmp_path).name == "data"
 
 
 def test_deepdrid_s_eye_is_that_of_the_name_and_its_quality_is_kept(tmp_path):

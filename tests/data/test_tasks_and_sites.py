@@ -72,6 +72,14 @@ def test_an_unclear_column_is_refused_only_if_the_task_is_asked(open_rows, heade
         open_rows(header, cells, tasks={"oedema": ""})
 
 
+def test_a_table_may_hold_the_labels_of_a_further_task_alone(tmp_path):
+    (path := tmp_path / "oct.csv").write_text("image,label,DME\na.jpg,,yes\n")
+    found = open_set(str(path), tmp_path, tasks={"oedema": ""})
+    assert (found.examples, labels(found.unreferenced)) == ((), [1])
+    with pytest.raises(UserError, match="No row of oct has a grade"):
+        open_set(str(path), tmp_path)
+
+
 def test_a_model_s_answer_is_no_label(open_rows):
     assert labels(open_rows("oedema,p_oedema", ["1,0.9"])) == [None]
     assert labels(open_rows("oedema,p_oedema,oedema_label", ["1,0.9,0"])) == [0]

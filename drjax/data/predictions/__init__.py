@@ -175,7 +175,7 @@ def _tasks(table: Table, graded: Bool[np.ndarray, " n"]) -> tuple[dict[str, Task
     """Each column `T` that has `p_T` or `T_label` beside it, and the table with their roles."""
     tasks = {}
     for task in table.others():
-        if task not in (others := list(table.others())):
+        if task not in (others := list(table.others())) or task.startswith(CLASH_PREFIX):
             continue
         roles = answer, probability, label = [f"task {name}" for name in TaskColumns.headers(task)]
         headers = [find_header(name, others) for name in TaskColumns.headers(task)]

@@ -1,12 +1,11 @@
 """Writes a predictions table, whole or batch by batch."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jaxtyping import Shaped
 
 from drjax.data.examples import NO_GRADE
 from drjax.data.predictions.columns import (
@@ -17,7 +16,7 @@ from drjax.data.predictions.columns import (
     TaskColumns,
 )
 from drjax.data.tables import TEXT, table_writer
-from drjax.data.tables.headers import answers_to, header_key
+from drjax.data.tables.headers import answers_to, find_header, header_key
 from drjax.data.tables.identity import IDENTITY
 
 CLASH_PREFIX = "given_"  # for a user's column that could be taken for one of the table's own
@@ -83,29 +82,17 @@ def _table_columns(batch: Predictions) -> dict[str, Any]:
     identity = {role: getattr(batch, role) for role in (*IDENTITY, "site")}
     columns |= {role: cells for role, cells in identity.items() if cells is not None}
     last = {} if batch.notice is None else {"notice": batch.notice}
-    reserved = [header for task in batch.tasks for header in TaskColumns.headers(task)]
-    for header, cells in (batch.other or {}).items():
-        if header == "site" and batch.site is not None and _same_known(cells, batch.site):
+    ours = {header_key(header) for task in batch.tasks for header in TaskColumns.headers(task)}
+    roles = [role for role in ROLES if role != "site" or batch.site is None]
+    others = batch.other or {}
+    for header, cells in others.items():
+        if header == "site" and batch.site is not None and np.array_equal(cells, batch.site):
             continue
-        while header in columns | last or _could_be_misread(header, [*columns, *reserved], batch):
+        # The reader must not take a user's column for one of a role, or for a task's answers.
+        misread = header_key(header) in ours or any(answers_to(role, header) for role in roles)
+        misread |= any(find_header(name, list(others)) for name in TaskColumns.headers(header)[1:])
+        header = CLASH_PREFIX + header if misread else header
+        while header in columns | last:
             header = CLASH_PREFIX + header
         columns[header] = cells
     return columns | last
-
-
-def _same_known(cells: Shaped[np.ndarray, " n"], sites: Shaped[np.ndarray, " n"]) -> bool:
-    return bool(np.all((cells == sites) | (sites == "")))
-
-
-def _could_be_misread(header: str, before: Sequence[str], batch: Predictions) -> bool:
-    """Whether the reader could take a user's column for one of a role, or for part of a task."""
-    roles = [role for role in ROLES if role != "site" or batch.site is None]
-    if any(answers_to(role, header) for role in roles):
-        return True
-    known = {header_key(name) for name in before}
-    partners = [
-        *TaskColumns.headers(header),
-        header.removeprefix("p_"),
-        header.removesuffix("_label"),
-    ]
-    return not header.startswith(CLASH_PREFIX) and any(header_key(p) in known for p in partners)

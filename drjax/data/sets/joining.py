@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,16 @@ def photographs_below(folder: Path) -> list[str]:
 
 
 def join_rows(
-    name: str, rows: Iterable[Example], folder: Path, patient_source: str = ""
+    name: str,
+    rows: Iterable[Example],
+    folder: Path,
+    patient_source: str = "",
+    tasks: Collection[str] = (),
 ) -> LabelledSet:
-    """Finds each row's file below `folder`, and refuses rows that are ambiguous."""
+    """Finds each row's file below `folder`, and refuses rows that are ambiguous.
+
+    A set needs a grade, or else a label of one of the `tasks`.
+    """
     files = photographs_below(folder)
     names = ImageNames(files)
     first_rows: dict[str, Example] = {}
@@ -65,9 +72,9 @@ def join_rows(
                 missing += [] if fits else [example]
 
     refuse_all(faults)
-    if not examples:
+    if not examples and not any(task in row.task_labels for row in unreferenced for task in tasks):
         raise UserError(f"No row of {name} has a grade. Check the column that holds the grades.")
-    if len(missing) == len(examples):
+    if missing and len(missing) == len(examples):
         raise UserError(
             f"{missing[0].place}: {missing[0].image!r} is not in {folder}, and nor is any other of "
             f"the {len(missing):,} graded images. Put them there, or name their folder with "

@@ -30,7 +30,12 @@ _NOT_HEALTHY = (
     "diabetic|proliferativeretinopathy|hypertensive|occlusion|laser|wetagerelated|ha?emorrhage"
     "|microvascular|neovascular|whitevessel|sheathing|siliconeoil|^maculopathy"
 )
+_KEYWORDS_ROLE = "Left-Diagnostic Keywords"
 _PATIENT_CELLS = ("Patient Age", "Patient Sex")
+
+
+def is_its_table(path: Path) -> bool:
+    return _KEYWORDS_ROLE in read_table(path, (), [_KEYWORDS_ROLE])
 
 
 def read_rows(path: Path, images: Path, tasks: Mapping[str, str]) -> Iterator[Example]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from drjax.data.examples import LabelledSet
-from drjax.data.sets import synthetic
+from drjax.data.sets import odir, synthetic
 from drjax.data.sets.grade_folders import open_grade_folders
 from drjax.data.sets.joining import join_rows
-from drjax.data.sets.known import KNOWN_SETS
+from drjax.data.sets.known import KNOWN_SETS, KnownSet
 from drjax.data.sets.label_table import read_label_table
 from drjax.errors import UserError
 from drjax.files import cache_dir
@@ -56,8 +56,10 @@ def open_set(
         raise UserError(f"{images} is not a folder. Name the folder that holds the photographs.")
     path, columns, tasks = Path(source).expanduser(), columns or {}, tasks or {}
     if source not in KNOWN_SETS and path.is_file():
+        if not columns and (form := _odir_form(path)):
+            return _open_known("odir", form, path.parent, images, tasks)
         rows, patient_source = read_label_table(path, columns, tasks)
-        return join_rows(_own_name(path), rows, images or path.parent, patient_source)
+        return join_rows(_own_name(path), rows, images or path.parent, patient_source, tasks)
     if source not in KNOWN_SETS and not path.is_dir():
         raise UserError(
             f"{source} is no file, no folder and no known set. Give a label table, a folder "
@@ -70,9 +72,10 @@ def open_set(
             "table itself, with its photographs' folder as `images=FOLDER`."
         )
     if source in KNOWN_SETS:
-        return _open_known(source, data_dir / source, images, tasks)
+        folder = data_dir / source
+        return _open_known(source, KNOWN_SETS[source].form_in(folder), folder, images, tasks)
     if name := _recognise(path):
-        return _open_known(name, path, images, tasks)
+        return _open_known(name, KNOWN_SETS[name].form_in(path), path, images, tasks)
     if images is not None:
         raise UserError(
             f"`images` goes with a label table, and {source} is a folder. "
@@ -103,6 +106,12 @@ def _own_name(path: Path) -> str:
     return name if is_own(name) else f"own_{name}"
 
 
+def _odir_form(table: Path) -> KnownSet | None:
+    """ODIR-5K's table cannot be read as a label table, so its path opens the set."""
+    forms = (KNOWN_SETS["odir"], *KNOWN_SETS["odir"].other_forms)
+    return next((f for f in forms if f.needs[0] == table.name and odir.is_its_table(table)), None)
+
+
 def _recognise(folder: Path) -> str | None:
     for name, known in KNOWN_SETS.items():
         form = known.form_in(folder)
@@ -112,9 +121,8 @@ def _recognise(folder: Path) -> str | None:
 
 
 def _open_known(
-    name: str, folder: Path, images: Path | None, tasks: Mapping[str, str]
+    name: str, known: KnownSet, folder: Path, images: Path | None, tasks: Mapping[str, str]
 ) -> LabelledSet:
-    known = KNOWN_SETS[name].form_in(folder)
     root = known.root(folder) or folder.joinpath(*known.wrappers)
     needs = [need for need in known.needs if not (images and need.endswith("/"))]
     if absent := [need for need in needs if not (root / need).exists()]:

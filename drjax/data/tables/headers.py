@@ -1,6 +1,7 @@
 """Which column of a table plays which role."""
 
 import functools
+import itertools
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -71,9 +72,10 @@ def answers_to(role: str, header: str) -> bool:
 
 def holds_predictions(headers: Sequence[str]) -> bool:
     """Whether a model wrote this table, even if its probabilities were deleted since."""
-    keys = set(map(header_key, headers))
+    keys = list(map(header_key, headers))
+    in_our_order = ("status", "grade") in itertools.pairwise(keys)
     return any(is_headed(_MODEL_HEADERS, header) for header in headers) or (
-        "grade" in keys and len({"status", "referable", "notice"} & keys) > 1
+        "grade" in keys and in_our_order + ("referable" in keys) + ("notice" in keys) > 1
     )
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from drjax.data.tables.cells import folded, parse_eye, plain
+from drjax.data.tables.cells import EYES, folded, parse_eye, plain
 from drjax.data.tables.headers import choice, is_headed, patient_key
 from drjax.data.tables.table import Table
 from drjax.errors import UserError
@@ -111,41 +111,63 @@ def _check_patients(table: Table, patients: Sequence[str]) -> None:
 
 
 def identity_in_names(names: Sequence[str]) -> Identity:
-    """Patients and eyes from names such as `10_left.jpeg`, `P01-OD-2.png` and `L_0042`.
+    """Patients and eyes from names such as `10_left.jpeg`, `L_0042` and `P01/OD.png`.
 
-    A patient comes from the file's own name alone, so moving the file changes nothing.
+    The folders above count only where the file's name tells no patient.
     """
     paths = [folded(name).replace("\\", "/").rpartition("/") for name in names]
-    stems = [re.sub(r"\.(?!left|right)[a-z][a-z0-9]{2,4}$", "", file) for *_, file in paths]
+    folders = [folder for folder, _, _ in paths]
+    stems = [re.sub(r"\.(?!left|right)[a-z][a-z0-9]{2,4}$", "", file) for _, _, file in paths]
     sides = [_side(stem) for stem in stems]
     if 2 * sum(side is not None for side in sides) <= len(sides):  # a lone letter is then chance
         sides = [side if side and side["word"] else None for side in sides]
     eyes = [parse_eye(side[0]) if side else "" for side in sides]
+    patients = _ids_beside(sides)
 
-    # What follows the side is usually a field or a time. After a date or a camera, it is the ID.
-    before = [side.string[: side.start()].strip(_SEPARATORS) if side else "" for side in sides]
-    counts = collections.Counter(before)
-    patients = [
-        start
-        if not side or (_is_id(start) and (counts[start] <= MOST_IMAGES or not _rest(side)))
-        else "_".join(filter(None, [start, _rest(side)]))
-        for start, side in zip(before, sides, strict=True)
-    ]
-    patients = [patient if re.search(r"\d", patient) else "" for patient in patients]
+    # Each patient's folder may hold the same few names, such as `OD_1.jpg`.
+    few_names = len(set(folders)) > max(1, len(set(patients) - {""}))
+    if few_names and not any(_is_id(_before(side)) for side in sides if side):
+        owners = [folder.rpartition("/")[2] for folder in folders]
+        visits = len(set(owners)) < len(set(folders)) or any(map(_DATE.fullmatch, owners))
+        if visits or not all(sides):
+            return Identity({}, "")
+        return Identity({"patient": owners, "eye": eyes}, "the folders' names")
 
-    left, right = (
-        {patient_key(p) for p, eye in zip(patients, eyes, strict=True) if p and eye == side}
-        for side in ("left", "right")
-    )
-    # Many eyes of both sides without one pair: the number counts photographs, not patients.
-    if not any(patients) or (min(len(left), len(right)) >= 10 and not left & right):
+    if not any(patients) or _count_photographs(patients, eyes):
         return Identity({}, "")
     columns = {"patient": patients, "eye": eyes}
     # One name in two folders is two visits or two patients. Either way they are split together
     # and scored apart.
-    if len(set(stems)) < len({(path[0], stem) for path, stem in zip(paths, stems, strict=True)}):
-        columns["visit"] = [folder for folder, *_ in paths]
+    if len(set(stems)) < len(set(zip(folders, stems, strict=True))):
+        columns["visit"] = folders
     return Identity(columns, FILE_NAMES)
+
+
+def _ids_beside(sides: Sequence[re.Match[str] | None]) -> list[str]:
+    """The ID comes before the side, unless a date or a camera's name stands there."""
+    counts = collections.Counter(_before(side) for side in sides if side)
+
+    def id_beside(side: re.Match[str]) -> str:
+        before, after = _before(side), _after(side)
+        if _is_id(before) and counts[before] <= MOST_IMAGES:
+            return before
+        whole = "_".join(filter(None, [before, after]))
+        return whole if re.search(r"\d", whole) else ""
+
+    return [id_beside(side) if side else "" for side in sides]
+
+
+def _count_photographs(ids: Sequence[str], eyes: Sequence[str]) -> bool:
+    """Whether there are many eyes of both sides without one pair, so that these are no patients."""
+    left, right = (
+        {patient_key(id_) for id_, eye in zip(ids, eyes, strict=True) if id_ and eye == side}
+        for side in EYES
+    )
+    return min(len(left), len(right)) >= 10 and not left & right
+
+
+def _before(side: re.Match[str]) -> str:
+    return side.string[: side.start()].strip(_SEPARATORS)
 
 
 def _side(stem: str) -> re.Match[str] | None:
@@ -159,7 +181,7 @@ def _is_id(text: str) -> bool:
     return bool(re.search(r"\d", text)) and not _DATE.fullmatch(text)
 
 
-def _rest(side: re.Match[str]) -> str:
+def _after(side: re.Match[str]) -> str:
     """What follows the side, without the number of a field."""
     rest = side.string[side.end() :].strip(_SEPARATORS)
     return re.sub(r"(?<=\d)[ _-]\d$", "", rest)

@@ -45,12 +45,19 @@ def refuse_yes_no_as_grades(table: Table, role: str, grades: Answers) -> None:
         if says_grade
         else f"head the column {role!r} and name it with {choice(role, role)}"
     )
+    stand_in = STAND_INS[role]
+    if referrals:
+        as_answers = f"To use {referrals[0]!r} instead, give {choice(stand_in, referrals[0])}"
+    else:
+        as_answers = (
+            f"If 1 means referable, head the column {stand_in!r}, or name it with "
+            f"{choice(stand_in, header)}"
+        )
+    if referrals or table.was_named(role):
+        as_answers += f" {choice(role, '')}"
     raise UserError(
         f"{table.path}: the column {header!r} holds only 0 and 1. As grades, 1 is Mild, and nobody "
-        "would be referable. Name a column that says whether each image is referable with "
-        f"{choice(STAND_INS[role], (referrals or [header])[0])}"
-        + (f" {choice(role, '')}" if referrals or table.was_named(role) else "")
-        + f". If these are grades, {as_grades}."
+        f"would be referable. {as_answers}. If these are grades, {as_grades}."
     )
 
 
@@ -93,9 +100,7 @@ def refuse_corrections_alone(
     if re.search(_CORRECTION_WORDS, header_key(header)):
         suspect = 2 * sum(agreed) <= len(agreed) or blank > len(agreed)
     else:
-        suspect = 5 * sum(agreed) <= len(agreed) and (
-            blank > len(agreed) or len(agreed) >= FEW_ROWS
-        )
+        suspect = 5 * sum(agreed) <= len(agreed) and (blank > len(agreed) or len(agreed) > 2)
     if suspect:
         raise UserError(
             f"{table.path}: the column {header!r} is blank in {blank:,} rows, and differs from "
