@@ -148,8 +148,9 @@ def _statuses(table: Table, answered: Bool[np.ndarray, " n"]) -> Shaped[np.ndarr
             answered & np.array([word not in known for word in words]),
             "status",
             "stands beside a grade, and is no status that drjax knows. If this column is about "
-            f"something else, turn it off with {choice('status', '')}. If every word but 'ok' "
-            f"marks a refused image, say so with {choice('status', table.header('status'))}.",
+            f"something else, rename it, or turn it off with {choice('status', '')}. "
+            "If every word but 'ok' marks a refused image, say so with "
+            f"{choice('status', table.header('status'))}.",
         )
     status = np.array(
         [_STATUSES.get(w, w and cell) for w, cell in zip(words, cells, strict=True)], TEXT
