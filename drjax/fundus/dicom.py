@@ -1,34 +1,61 @@
-"""Read the pixels of a DICOM file, and nothing that could name the patient."""
+"""Reads the pixels of a DICOM file, and nothing that could name the patient."""
 
 import io
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
 from jaxtyping import UInt8
 from PIL.JpegImagePlugin import JpegImageFile
-from pydicom.encaps import get_frame
+from pydicom import uid
+from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut, convert_color_space
-from pydicom.uid import JPEGLossless, JPEGLosslessSV1
 
-from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count
+from drjax.fundus.jpeg import refuse_corrupt
+from drjax.fundus.samples import UnreadableImage, as_rgb8, check_pixel_count, opencv_samples
 from drjax.status import Status
 
+_LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
+_LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
+_DOCUMENTS = ("SR", "DOC", "KO", "PR")  # the modalities of reports and notes on images
+# By whether the types are implicit, and whether the bytes are little-endian.
+_PLAIN_SYNTAXES = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
 
-def read_dicom(path: Path) -> UInt8[np.ndarray, "h w 3"]:
+
+def read_header(file: Path | BinaryIO) -> pydicom.Dataset:
+    return pydicom.dcmread(file, stop_before_pixels=True, force=True)
+
+
+def is_image(path: Path) -> bool:
+    """False for a report, a PDF or the like. A damaged file may have been an image."""
+    try:
+        header = read_header(path)
+        kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+        if header.get("Modality") in _DOCUMENTS and "Rows" not in header:
+            return False
+        return "Rows" in header or not kind or "Image" in kind.name
+    except Exception:  # pydicom raises all kinds
+        return True
+
+
+def read_dicom(data: bytes) -> UInt8[np.ndarray, "h w 3"]:
     """The file's one frame."""
-    header = pydicom.dcmread(path, stop_before_pixels=True)
+    header = read_header(io.BytesIO(data))
     if "Rows" not in header:
         raise UnreadableImage(Status.UNREADABLE, "The DICOM file holds no image.")
     check_pixel_count(header.Columns, header.Rows)
     if int(header.get("NumberOfFrames") or 1) > 1:
-        raise UnreadableImage(
-            Status.MULTIPLE_FRAMES,
-            "The DICOM file holds several frames. Export each as its own file.",
-        )
-    dataset = pydicom.dcmread(path)
+        raise UnreadableImage(Status.MULTIPLE_FRAMES)
+    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
     if "PixelData" not in dataset:
-        raise EOFError("truncated")
+        raise UnreadableImage(Status.TRUNCATED)
+    if "TransferSyntaxUID" not in dataset.file_meta:  # a file without a preamble may lack it
+        dataset.file_meta.TransferSyntaxUID = _PLAIN_SYNTAXES[dataset.original_encoding]
     try:
         pixels = _pixels(dataset)
     except RuntimeError:
@@ -37,6 +64,8 @@ def read_dicom(path: Path) -> UInt8[np.ndarray, "h w 3"]:
             "The DICOM file is damaged, or compressed in a way that cannot be read. "
             "Export it uncompressed.",
         ) from None
+    if pixels.shape[:2] != (dataset.Rows, dataset.Columns):  # frames that the header does not count
+        raise UnreadableImage(Status.MULTIPLE_FRAMES)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return as_rgb8(apply_color_lut(pixels, dataset))
     # 16 often names the container alone, so then the samples decide.
@@ -45,13 +74,37 @@ def read_dicom(path: Path) -> UInt8[np.ndarray, "h w 3"]:
 
 
 def _pixels(dataset: pydicom.Dataset) -> np.ndarray:
-    """The samples, with YBR turned into RGB."""
-    lossless_jpeg = dataset.file_meta.TransferSyntaxUID in (JPEGLossless, JPEGLosslessSV1)
-    if not (lossless_jpeg and dataset.BitsStored == 8):
+    """The samples, with YBR turned into RGB exactly once."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        try:
+            return dataset.pixel_array
+        except RuntimeError:  # Pillow takes neither deep colour nor some encoders' tiles
+            return _as_rgb(opencv_samples(_frame(dataset)), dataset)
+    if syntax not in _LOSSY_JPEG + _LOSSLESS_JPEG or dataset.BitsStored != 8:
         return dataset.pixel_array
-    # Pillow reads lossless JPEG, but pydicom does not ask it to.
-    with JpegImageFile(io.BytesIO(get_frame(dataset.PixelData, 0, number_of_frames=1))) as jpeg:
+    frame = _frame(dataset)
+    with JpegImageFile(io.BytesIO(frame)) as jpeg:
         check_pixel_count(*jpeg.size)
-        pixels = np.array(jpeg)
-    is_ybr = dataset.PhotometricInterpretation.startswith("YBR")
-    return convert_color_space(pixels, "YBR_FULL", "RGB") if is_ybr else pixels
+        if syntax in _LOSSLESS_JPEG:  # Pillow reads it, but pydicom does not ask it to
+            if "jfif" in jpeg.info or jpeg.info.get("adobe_transform"):
+                jpeg.draft("YCbCr", None)  # the samples as stored, whatever the marker claims
+            return _as_rgb(np.array(jpeg), dataset)
+        refuse_corrupt(frame)
+        # Given Adobe's marker Pillow converts to RGB, and pydicom would convert that again.
+        transform = jpeg.info.get("adobe_transform")
+        if transform or (transform == 0 and "jfif" in jpeg.info):
+            return np.array(jpeg)
+    return dataset.pixel_array
+
+
+def _frame(dataset: pydicom.Dataset) -> bytes:
+    first, *others = generate_frames(dataset.PixelData, number_of_frames=1)
+    if others:
+        raise UnreadableImage(Status.MULTIPLE_FRAMES)
+    return first
+
+
+def _as_rgb(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    is_ybr = dataset.PhotometricInterpretation.startswith("YBR_FULL")
+    return convert_color_space(samples, "YBR_FULL", "RGB") if is_ybr else samples

@@ -10,7 +10,8 @@ from jaxtyping import Bool, Float, UInt8
 from drjax.fundus.ellipse import Box
 from drjax.fundus.rim import Field, find_field
 
-# Part of every cache key. Raise it with any change to a crop, its quality status or its signature.
+# Models and runs record it, and are refused under another. Raise it with any change to the pixels
+# of a crop that could be graded.
 CROP_VERSION = 4
 
 

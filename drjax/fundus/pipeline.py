@@ -1,7 +1,6 @@
 """The one path from a file to a model's inputs, for training, evaluation and prediction."""
 
 import dataclasses
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,9 @@ from drjax.fundus.augment import Augmentation, augment
 from drjax.fundus.decode import Source, read_photograph
 from drjax.fundus.field import Crop, PlacedCrop, crop_field, place_crop
 from drjax.fundus.histogram import match_histogram
+from drjax.fundus.montage import shows_several_fields
 from drjax.fundus.quality import quality_status
-from drjax.fundus.samples import UnreadableImage, as_rgb8, refuse_thumbnail
+from drjax.fundus.samples import UnreadableImage, refuse_thumbnail
 from drjax.fundus.views import VIEWS, View
 from drjax.status import Status
 
@@ -64,9 +64,10 @@ def load_crop(source: Source, size: int) -> Crop:
 
 
 def _read(source: Source, size: int) -> UInt8[np.ndarray, "h w 3"]:
-    is_file = isinstance(source, str | os.PathLike)
-    image = read_photograph(source, size) if is_file else as_rgb8(source)
+    image = read_photograph(source, size)
     refuse_thumbnail(image, size)
+    if shows_several_fields(image):
+        raise UnreadableImage(Status.MULTIPLE_FIELDS)
     return image
 
 

@@ -41,6 +41,7 @@ def quality_status(crop: Crop) -> Status:
         (Status.OVEREXPOSED, measures.blown > 0.3),
         (Status.NOT_COLOUR, measures.colour < 4),
         (Status.CUT_SHORT, 0.15 < measures.blank < 0.95),
+        (Status.TOO_DARK, measures.brightness < 50 and measures.redness < 0.02),  # stray light only
         (Status.NOT_FUNDUS, measures.redness < 0.02 or measures.edges > 0.17),
         (
             Status.NOT_FUNDUS,

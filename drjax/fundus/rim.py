@@ -62,7 +62,7 @@ def rough_width(image: UInt8[np.ndarray, "h w 3"]) -> float:
     sample = np.ascontiguousarray(image[::step, ::step])
     if min(sample.shape[:2]) < _MIN_SIDE:
         return max(image.shape[:2])
-    outline = _outline(_contrast_with_background(sample) > _NOISE_FLOORS[-1])
+    outline = _outline(contrast_with_background(sample) > _NOISE_FLOORS[-1])
     return max(image.shape[:2]) if outline is None else step * float(np.ptp(outline, axis=0).max())
 
 
@@ -79,7 +79,7 @@ def _search(
     if scale < 1:  # sampling, then halving, is far quicker than averaging a large image
         doubled = cv2.resize(part, (2 * size[0], 2 * size[1]))
         part = cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
-    rim, frame = _fit(_contrast_with_background(part))
+    rim, frame = _fit(contrast_with_background(part))
 
     def in_image(box: Box) -> Box:
         corners = np.reshape(box, (2, 2)) * [width, height] / size + [left, top]
@@ -88,14 +88,18 @@ def _search(
     return _Sighting(rim and in_image(rim), in_image(frame))
 
 
-def _contrast_with_background(image: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "h w"]:
+def contrast_with_background(image: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "h w"]:
     """The background is the usual colour of the grey corners, or black if the eye fills them."""
     corners = image[[1, 1, -2, -2], [1, -2, 1, -2]].tolist()
     grey = sorted((colour for colour in corners if max(colour) - min(colour) < _NEUTRAL), key=sum)
     background = grey[(len(grey) - 1) // 2] if grey else [0, 0, 0]
-    red, green, blue = cv2.split(cv2.absdiff(image, np.array([*background, 0], np.float64)))
-    contrast = cv2.max(red, cv2.max(green, blue))
+    contrast = brightest_channel(cv2.absdiff(image, np.array([*background, 0], np.float64)))
     return cv2.morphologyEx(contrast, cv2.MORPH_OPEN, _NEIGHBOURS)  # wipes out thin lines and text
+
+
+def brightest_channel(image: UInt8[np.ndarray, "h w 3"]) -> UInt8[np.ndarray, "h w"]:
+    red, green, blue = cv2.split(image)
+    return cv2.max(red, cv2.max(green, blue))
 
 
 def _fit(contrast: UInt8[np.ndarray, "h w"]) -> _Sighting:

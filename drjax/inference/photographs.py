@@ -7,15 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from jaxtyping import UInt8
-
 from drjax.errors import UserError
-from drjax.files import is_folder, list_folder
-from drjax.fundus.decode import Source, UnreadableImage, as_rgb8, is_photograph, read_photograph
-from drjax.fundus.samples import refuse_thumbnail
+from drjax.files import check_output, is_folder, list_folder
+from drjax.fundus.decode import Source, is_archive, is_photograph
 
 NO_PHOTOGRAPH = "not photographs"
+ARCHIVE = "archives, which you must unpack first"
 HIDDEN = "hidden files or folders"
 LOOP = "links back to a folder above"
 REPEATED = "named twice, and graded once"
@@ -24,17 +21,6 @@ REPEATED = "named twice, and graded once"
 class Photograph(NamedTuple):
     name: str
     source: Source  # a file is always a `Path`
-
-    def read(self, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
-        """Raises `UnreadableImage`."""
-        if not isinstance(self.source, Path):
-            image = as_rgb8(np.asarray(self.source))
-        elif os.path.isdir(self.source):  # noqa: PTH112 (Path's raises where it may not look)
-            raise UnreadableImage("unreadable", "The folder cannot be listed.")
-        else:
-            image = read_photograph(self.source, min_side)
-        refuse_thumbnail(image, min_side)
-        return image
 
 
 class Found(NamedTuple):
@@ -85,6 +71,15 @@ def find_photographs(sources: Source | Iterable[Source], *, repeats: bool = True
     return Found(photographs, +passed_over)
 
 
+def check_output_beside(output: Path, photographs: Iterable[Photograph]) -> None:
+    """`check_output`, for a job that must not write over its input or pass for a photograph."""
+    real = os.path.realpath(output)
+    inputs = (os.path.realpath(source) for _, source in photographs if isinstance(source, Path))
+    if is_photograph(output) or (os.path.lexists(output) and real in inputs):
+        raise UserError(f"{output} names an input or a photograph. Write to another file.")
+    check_output(output)
+
+
 def _one_or_several(sources: Any) -> Iterable[Any]:
     one = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview | io.IOBase)
     one_array = getattr(sources, "ndim", None) in (2, 3)
@@ -104,4 +99,4 @@ def _files(given: Path, passed_over: collections.Counter[str]) -> Iterator[tuple
         if name in unlisted or not os.path.exists(path) or is_photograph(path):  # noqa: PTH110
             yield name, path
         else:
-            passed_over[NO_PHOTOGRAPH] += 1
+            passed_over[ARCHIVE if is_archive(path) else NO_PHOTOGRAPH] += 1

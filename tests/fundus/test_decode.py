@@ -1,6 +1,8 @@
+import io
 import os
 import pickle
 import struct
+import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +12,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from drjax.fundus.decode import UnreadableImage, as_rgb8, is_photograph, read_photograph
+from drjax.fundus.decode import frame_size, is_photograph, read_photograph
 from drjax.fundus.field import crop_field
-from drjax.fundus.pipeline import load_crop
+from drjax.fundus.pipeline import load_crop, load_photograph
+from drjax.fundus.samples import UnreadableImage, as_rgb8
 
 # How a camera stores the upright image under each EXIF orientation.
 STORED = {
@@ -58,6 +61,20 @@ LOSSLESS = {
     "png": write_png,
     "png, alpha": lambda p, a: write_png(p, with_alpha(a, 255)),
     "png, 16 bits": lambda p, a: write_png(p, deepened(a, 16)),
+    "png, 10 bits": lambda p, a: write_png(p, deepened(a, 10)),
+    "png, 14 bits": lambda p, a: write_png(p, deepened(a, 14)),
+    "ppm": lambda p, a: Image.fromarray(a).save(p, "PPM"),
+    "ppm, 10 bits": lambda p, a: p.write_bytes(
+        b"P6 600 480 1023\n" + deepened(a, 10).astype(">u2").tobytes()
+    ),
+    "webp": lambda p, a: Image.fromarray(a).save(p, "WEBP", lossless=True, method=0),
+    "jpeg 2000": lambda p, a: Image.fromarray(a).save(p, "JPEG2000"),
+    "jpeg 2000, bare": lambda p, a: Image.fromarray(a).save(p, "JPEG2000", no_jp2=True),
+    "jpeg 2000, 14 bits": lambda p, a: p.write_bytes(
+        cv2.imencode(
+            ".jp2", deepened(a, 14)[..., ::-1], [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000]
+        )[1]
+    ),
     "png, 12 bits": lambda p, a: write_png(p, deepened(a, 12)),
     "png, 12 bits and alpha": lambda p, a: write_png(p, with_alpha(deepened(a, 12), 65535)),
     "png, 8 bits in 16": lambda p, a: write_png(p, a.astype(np.uint16)),
@@ -76,6 +93,7 @@ def test_lossless_forms_give_the_very_pixels_under_any_name(form, retina, tmp_pa
     path = tmp_path / "œil.jpg"
     LOSSLESS[form](path, retina)
     np.testing.assert_array_equal(read_photograph(path, 64), retina)
+    assert frame_size(path) == retina.shape[:2]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +142,7 @@ def test_a_large_jpeg_is_reduced_only_as_far_as_its_field_allows(
     assert cv2.absdiff(crop_field(image, 224).image, crop.image).mean() < 2.5
 
 
-@pytest.mark.parametrize("form", ["JPEG", "PNG", "BMP", "TIFF", "png, 16 bits"])
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "BMP", "TIFF", "png, 16 bits", "ppm"])
 def test_half_a_file_is_refused(form, retina, tmp_path):
     path = tmp_path / "eye"
     if form in LOSSLESS:
@@ -225,3 +243,147 @@ def test_grey_is_repeated_in_each_channel():
 def test_arrays_that_are_no_image_are_refused(array):
     with pytest.raises(UnreadableImage, match="must"):
         as_rgb8(array)
+
+
+@pytest.mark.parametrize("factor", [2, 4, 8, 32, 64, 128])
+@pytest.mark.parametrize("dimming", [1, 3])
+def test_multiplied_samples_give_the_very_pixels(factor, dimming, retina, tmp_path):
+    image = retina // dimming
+    if image.max() * np.uint16(factor) > 255:
+        image_file = tmp_path / "eye"
+        write_png(image_file, image * np.uint16(factor))
+        np.testing.assert_array_equal(read_photograph(image_file, 64), image)
+    else:  # no sample says that it is not an 8-bit image
+        np.testing.assert_array_equal(as_rgb8(image * np.uint16(factor)), image * factor)
+
+
+def test_samples_that_overshoot_255_are_not_taken_for_a_dim_10_bit_image(retina):
+    assert load_photograph(retina.astype(int) + 5, 64).status == "too_dark"
+
+
+@pytest.mark.parametrize("mode", ["LAB", "HSV", "YCbCr", "CMYK", "P", "RGBX"])
+def test_a_pillow_image_of_any_mode_keeps_its_colours(mode, retina):
+    image = Image.fromarray(retina)
+    image = image.quantize() if mode == "P" else image.convert(mode)
+    assert cv2.absdiff(read_photograph(image, 64), retina).mean() < 2
+
+
+def test_a_deep_file_that_pillow_opened_keeps_its_low_bits(retina, tmp_path):
+    write_png(tmp_path / "eye", deepened(retina, 14))
+    with Image.open(tmp_path / "eye") as image:
+        np.testing.assert_array_equal(read_photograph(image, 64), retina)
+
+
+def write_pages(path, *pages):
+    with tifffile.TiffWriter(path) as tiff:
+        for page, kind in pages:
+            tiff.write(page, subfiletype=kind)
+
+
+@pytest.mark.parametrize("bits", [8, 12])
+def test_a_tiffs_thumbnails_and_pyramid_are_no_frames(bits, retina, tmp_path):
+    image = retina if bits == 8 else deepened(retina, bits)
+    thumbnail, half = image[::3, ::3], image[::2, ::2]
+    write_pages(tmp_path / "a", (thumbnail, 1), (image, 0), (half, 0), (retina[::5, ::5, 1], 0))
+    np.testing.assert_array_equal(read_photograph(tmp_path / "a", 64), retina)
+    assert frame_size(tmp_path / "a") == retina.shape[:2]
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_tiff_with_another_eye_is_refused(step, retina, tmp_path):
+    write_pages(tmp_path / "a", (retina, 0), (retina[::step, ::-step], 0))
+    with Image.open(tmp_path / "a") as opened:
+        assert refusal(tmp_path / "a") == refusal(opened) == "multiple_frames"
+
+
+@pytest.mark.parametrize("form", ["PNG", "WEBP", "MPO"])
+def test_an_animation_or_a_stereo_pair_is_refused(form, retina, tmp_path):
+    first, second = Image.fromarray(retina[::4, ::4]), Image.fromarray(retina[::4, ::-4])
+    first.save(tmp_path / "a", form, save_all=True, append_images=[second])
+    assert refusal(tmp_path / "a") == "multiple_frames"
+
+
+def encoded(image, form, **options):
+    buffer = io.BytesIO()
+    Image.fromarray(image).convert(options.pop("mode", "RGB")).save(buffer, form, **options)
+    return buffer.getvalue()
+
+
+def test_a_jpegs_large_preview_is_no_frame(retina):
+    preview = Image.fromarray(retina[::2, ::2])
+    data = encoded(retina, "MPO", save_all=True, append_images=[preview])
+    assert read_photograph(data, 1000).shape == retina.shape
+
+
+@pytest.mark.parametrize(
+    ("form", "options"),
+    [
+        ("JPEG", {"quality": 95}),
+        ("JPEG", {"quality": 95, "progressive": True}),
+        ("JPEG", {"quality": 95, "mode": "CMYK"}),
+        ("JPEG", {"quality": 95, "restart_marker_rows": 1}),
+        ("TIFF", {"quality": 95, "compression": "jpeg", "strip_size": 10**7}),
+        ("PNG", {"compress_level": 0}),
+    ],
+)
+@pytest.mark.parametrize("where", [0.3, 0.6])
+def test_corrupt_data_are_refused(form, options, where, retina):
+    data = bytearray(encoded(retina, form, **options))
+    assert load_photograph(data, 64).status == "ok"
+    start = round(where * len(data))
+    data[start : start + 4096] = bytes(4096)
+    assert refusal(data) == "unreadable"
+
+
+def test_a_download_whose_end_stayed_zero_is_refused(retina):
+    data = encoded(retina, "JPEG", quality=95)
+    zeroed = data[: len(data) // 2].ljust(len(data), b"\0")
+    assert {refusal(zeroed), refusal(zeroed + b"\xff\xd9")} <= {"truncated", "unreadable"}
+
+
+HABITS = {
+    "none": lambda data: data,
+    "padding": lambda data: data[:-2] + bytes(500) + data[-2:],
+    "trailer": lambda data: data + b"the camera's own notes",
+    "stray bytes": lambda data: data.replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1),
+    "odd version": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\2", 1),
+    "zeroed scan header": lambda data: data.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0", 1),
+}
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_a_cameras_harmless_habit_neither_refuses_a_jpeg_nor_hides_corruption(habit, retina):
+    data = encoded(retina, "JPEG", quality=95)
+    with Image.open(io.BytesIO(data)) as image:
+        np.testing.assert_array_equal(read_photograph(HABITS[habit](data), 1000), image)
+    assert refusal(HABITS[habit](data[:20_000] + bytes(4096) + data[24_096:])) == "unreadable"
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("reduction", [2, 4, 8])
+def test_a_reduced_jpeg_has_pillows_pixels(subsampling, reduction, retina):
+    data = encoded(retina[100:381, 130:421], "JPEG", subsampling=subsampling)
+    with Image.open(io.BytesIO(data)) as image:
+        side = 280 // reduction // 2
+        image.draft(None, (2 * side, 2 * side))
+        np.testing.assert_array_equal(read_photograph(data, side), image)
+
+
+@pytest.mark.parametrize("name", ["photographs.zip", "photographs"])
+def test_an_archive_is_to_be_unpacked(name, retina, tmp_path):
+    with zipfile.ZipFile(tmp_path / name, "w") as archive:
+        archive.writestr("eye.jpg", encoded(retina, "JPEG"))
+    with pytest.raises(UnreadableImage, match="Unpack it"):
+        read_photograph(tmp_path / name, 64)
+
+
+def test_a_zeroed_sector_is_found_wherever_it_lies(retina):
+    data = encoded(retina, "JPEG", quality=98, subsampling=1)  # the decoder alone misses some
+    for start in range(1024, len(data) - 1024, 2048):
+        assert refusal(data[:start] + bytes(512) + data[start + 512 :]) == "unreadable"
+
+
+def test_zeros_that_code_a_black_border_are_no_damage(retina):
+    data = encoded(np.pad(retina, ((900, 900), (0, 0), (0, 0))), "JPEG", quality=50, optimize=True)
+    assert bytes(512) in data
+    assert load_photograph(data, 64).status == "ok"

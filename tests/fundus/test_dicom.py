@@ -9,9 +9,12 @@ import pydicom
 import pytest
 from PIL import Image
 from pydicom import uid
-from pydicom.encaps import encapsulate
+from pydicom.encaps import encapsulate, get_frame
 
-from drjax.fundus.decode import UnreadableImage, is_photograph, read_photograph
+from drjax.fundus.decode import frame_size, is_photograph, read_photograph
+from drjax.fundus.samples import UnreadableImage
+
+SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 
 
 def dataset_of(pixels, colour_space="RGB", bits=8):
@@ -85,9 +88,8 @@ def test_each_form_gives_the_photograph(form, retina, tmp_path):
 
 
 def test_lossless_jpeg_gives_what_its_rle_twin_does():
-    folder = Path(pydicom.__file__).parent / "data" / "test_files"
-    twin = pydicom.dcmread(folder / "SC_rgb_rle.dcm").pixel_array
-    np.testing.assert_array_equal(read_photograph(folder / "SC_rgb_jpeg_gdcm.dcm", 64), twin)
+    twin = pydicom.dcmread(SAMPLES / "SC_rgb_rle.dcm").pixel_array
+    np.testing.assert_array_equal(read_photograph(SAMPLES / "SC_rgb_jpeg_gdcm.dcm", 64), twin)
 
 
 @pytest.mark.filterwarnings("ignore:End of file")
@@ -114,3 +116,68 @@ def test_refusals_quote_nothing_from_the_header(changes, status, retina, tmp_pat
         read_photograph(saved(dataset, tmp_path), 64)
     assert caught.value.status == status
     assert "secret" not in "".join(traceback.format_exception(caught.value)).lower()
+
+
+def with_frame(dataset, change):
+    dataset.PixelData = encapsulate([change(get_frame(dataset.PixelData, 0, number_of_frames=1))])
+    return dataset
+
+
+JFIF = b"\xff\xe0\0\x10JFIF\0\1\1\0\0\1\0\1\0\0"
+ADOBE_YCBCR = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\1"
+
+
+@pytest.mark.parametrize("colour_space", ["YBR_FULL_422", "YBR_FULL", "RGB"])
+@pytest.mark.parametrize("markers", [ADOBE_YCBCR, JFIF + ADOBE_YCBCR])
+def test_adobes_marker_gives_the_bare_jpegs_colours(markers, colour_space, retina, tmp_path):
+    dataset = encapsulated(retina, uid.JPEGBaseline8Bit, colour_space, "JPEG")
+    bare = read_photograph(get_frame(dataset.PixelData, 0, number_of_frames=1), 1000)
+    path = saved(with_frame(dataset, lambda frame: frame.replace(JFIF, markers)), tmp_path)
+    np.testing.assert_array_equal(read_photograph(path, 64), bare)
+
+
+@pytest.mark.parametrize("marker", [JFIF, ADOBE_YCBCR])
+def test_lossless_jpeg_is_read_whatever_its_markers(marker, tmp_path):
+    dataset = pydicom.dcmread(SAMPLES / "SC_rgb_jpeg_gdcm.dcm")
+    frame = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    marked = frame[:2] + marker + frame[frame.index(b"\xff\xc3") :]
+    path = saved(with_frame(dataset, lambda _: marked), tmp_path)
+    twin = pydicom.dcmread(SAMPLES / "SC_rgb_rle.dcm").pixel_array
+    np.testing.assert_array_equal(read_photograph(path, 64), twin)
+
+
+def test_jpeg_2000_that_pillow_cannot_read_is_decoded():
+    image = read_photograph(SAMPLES / "GDCMJ2K_TextGBR.dcm", 64)
+    # It shows the words red, green and blue, from the top down, each in its colour.
+    rows = [np.nonzero((image == 255 * colour).all(axis=2))[0].mean() for colour in np.eye(3)]
+    assert rows == sorted(rows)
+
+
+def test_corrupt_jpeg_data_are_refused(retina, tmp_path):
+    dataset = with_frame(FORMS["JPEG"][0](retina), lambda f: f[:20_000] + bytes(4096) + f[24_096:])
+    with pytest.raises(UnreadableImage, match="corrupt"):
+        read_photograph(saved(dataset, tmp_path), 64)
+
+
+@pytest.mark.parametrize("form", ["with its meta header", "implicit", "explicit"])
+def test_a_file_without_a_preamble_or_an_extension_is_found_and_read(form, retina, tmp_path):
+    dataset, path = dataset_of(retina), tmp_path / "IM0001"
+    if form == "with its meta header":
+        path.write_bytes(saved(dataset, tmp_path).read_bytes()[132:])
+    else:
+        del dataset.file_meta
+        dataset.save_as(path, implicit_vr=form == "implicit", little_endian=True)
+    assert is_photograph(path)
+    assert frame_size(path) == retina.shape[:2]
+    np.testing.assert_array_equal(read_photograph(path, 64), retina)
+
+
+@pytest.mark.parametrize("name", ["test-SR.dcm", "reportsi.dcm", "rtplan.dcm", "waveform_ecg.dcm"])
+def test_a_report_is_no_photograph(name):
+    assert not is_photograph(SAMPLES / name)
+
+
+def test_an_image_cut_off_within_its_header_is_still_a_photograph(retina, tmp_path):
+    path = saved(dataset_of(retina), tmp_path)
+    os.truncate(path, 350)
+    assert is_photograph(path)

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from drjax.fundus.decode import as_rgb8, is_photograph
+from drjax.fundus.decode import is_photograph
 from drjax.fundus.field import crop_field
 from drjax.fundus.pipeline import load_crop
 from drjax.fundus.quality import quality_status
+from drjax.fundus.samples import as_rgb8
 
 SIZES = pytest.mark.parametrize("size", [64, 100, 300])
 
@@ -38,6 +39,7 @@ CHANGES = {
     "cut at top and bottom": (lambda a: a[70:-70], "ok"),
     "black": (np.zeros_like, "too_dark"),
     "nearly black": (lambda a: a // 16, "too_dark"),
+    "stray light only": (lambda a: (a[..., :1] > 15) * np.uint8([[[28, 36, 35]]]), "too_dark"),
     "white": (lambda a: np.full_like(a, 255), "overexposed"),
     "blown out": (lambda a: cv2.convertScaleAbs(a, alpha=4), "overexposed"),
     "washed out": (lambda a: cv2.convertScaleAbs(a, beta=180), "overexposed"),
