@@ -16,12 +16,13 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from drjax.data.config import DataConfig
+from drjax.data.examples import SPLITS, TEST, VALIDATION
 from drjax.data.sampling import SAMPLINGS
+from drjax.data.sets.opening import GENERATED_SITES
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.views import VIEWS
-from drjax.model.grader import FLIP_COUNTS
-from drjax.model.layout import LAYOUTS
+from drjax.model.architecture import FLIP_COUNTS, LAYOUTS, POOLINGS, PRECISIONS
 from drjax.settings import keys_of, setting
 from drjax.training.config import OptimizerConfig, ValidationConfig
 
@@ -76,7 +77,7 @@ class ModelConfig:
         "mean",
         "How a feature map becomes a vector: its `mean`, or its mean beside its maximum "
         "(`mean_max`).",
-        choices=("mean", "mean_max"),
+        choices=POOLINGS,
     )
     new_head: bool = setting(
         False,
@@ -199,9 +200,8 @@ class Config:
     learning_rate: float = setting(1e-4, "Adam's, at its highest.", within=(0, math.inf))
     sampling: str = setting(
         "balanced",
-        "`balanced` draws every grade equally often, with replacement. `shuffled` goes through the "
-        "images once an epoch. `tempered` gives each grade a share that follows the square root of "
-        "its count. `even_sets` gives each training set an equal share.",
+        "How the training images are [drawn](splits.md#sampling). The paper's `balanced` draws "
+        "every grade equally often.",
         choices=SAMPLINGS,
     )
     loss: str = setting(
@@ -213,7 +213,7 @@ class Config:
         "float32",
         "The type of the backbones' feature maps in training: `float32` or `bfloat16`. Weights, "
         "statistics, fusion and heads stay float32.",
-        choices=("float32", "bfloat16"),
+        choices=PRECISIONS,
     )
     replicates: int = setting(
         5000, "The resamples of each bootstrap interval.", within=(1, math.inf)
@@ -273,7 +273,8 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 
 
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
-    config = copy.deepcopy(config)
+    """A changed copy. A value given as text is a flag's, and is refused if it would do nothing."""
+    before, config = flatten(config.to_dict()), copy.deepcopy(config)
     for key, value in overrides.items():
         if key not in KEYS:
             alike = [known for known in KEYS if known.endswith("." + key.split(".")[-1])]
@@ -282,7 +283,28 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
             raise UserError(f"The config has no key {key}. {hint}")
         parsed = KEYS[key].parse(value) if isinstance(value, str) else value
         config.update_from_flattened_dict({key: parsed})
+    after = flatten(config.to_dict())
+    for key, reason in keys_without_effect(after).items():
+        if isinstance(overrides.get(key), str) and after[key] not in (before[key], KEYS[key].default):
+            raise UserError(f"`config.{key}={overrides[key]}` would have no effect: {reason}.")
     return config
+
+
+def keys_without_effect(values: Mapping[str, Any]) -> dict[str, str]:
+    """The dotted keys that do nothing among these values, each with the reason."""
+    reasons = {name: reason for name, key in KEYS.items() if (reason := key.unmet_need(values))}
+    if values["model.frozen"]:
+        moot = ("model.frozen_stages", "model.drop_path", "optimizer.layer_decay")
+        reasons |= dict.fromkeys(moot, "`config.model.frozen` keeps the backbones as they are")
+    if values["validation.select_by"] == "last":
+        reasons["validation.patience"] = "`config.validation.select_by=last` names no metric to watch"
+    roles = {split: set(values[f"data.{split}"] or ()) for split in SPLITS}
+    for split in (VALIDATION, TEST):
+        if not any(roles[split] & roles[other] for other in roles.keys() - {split}):
+            reasons[f"data.{split}_share"] = f"no set of `config.data.{split}` has another role too"
+    if GENERATED_SITES.keys().isdisjoint(set().union(*roles.values())):
+        reasons["data.generated_images"] = "the run has no synthetic set"
+    return reasons
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -92,16 +92,11 @@ class Key:
                 allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
                 raise UserError(f"{key} is {entry}. It must be {allowed}.")
 
-    def check_in_effect(self, values: Mapping[str, Any]) -> None:
-        """Raises UserError if the key was changed, though what it needs is off."""
-        if not self.needs or values[self.name] == self.default:
-            return
+    def unmet_need(self, values: Mapping[str, Any]) -> str:
+        """In words, why this key has no effect among these values. Empty if it has."""
         other, _, wanted = self.needs.partition("=")
-        if not (values[other] == wanted if wanted else values[other]):
-            raise UserError(
-                f"`config.{self.name}` needs `config.{self.needs}`, and would have no effect while "
-                f"that is {values[other]!r}. Set that too, or leave this one at {self.default!r}."
-            )
+        met = not other or (values[other] == wanted if wanted else values[other])
+        return "" if met else f"it needs `config.{self.needs}`, and that is {values[other]!r}"
 
 
 def keys_of(section: type, prefix: str = "") -> Iterator[Key]:

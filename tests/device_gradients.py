@@ -7,10 +7,12 @@ import jax
 import numpy as np
 import optax
 
-from drjax.model.grader import Architecture, Compute, init_grader
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.grader import init_grader
 from drjax.runtime.devices import AXIS, Pmapped, replicate, to_host
 from drjax.runtime.process import join_hosts
-from drjax.training.step import Recipe, gradients
+from drjax.training.recipe import Recipe
+from drjax.training.step import gradients
 
 BATCH = 8
 
@@ -40,9 +42,11 @@ def on_all_devices(head):
 
 def flat(outputs):
     names = ("gradients", "statistics", "loss", "confusion")
+    grads, statistics, metrics = to_host(outputs)
+    trees = grads, statistics, metrics.loss, metrics.confusion
     return {
         name: np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(tree)])
-        for name, tree in zip(names, to_host(outputs), strict=True)
+        for name, tree in zip(names, trees, strict=True)
     }
 
 

@@ -14,18 +14,20 @@ from typing import Any
 import filelock
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from drjax.config import base_config, flatten
+from drjax.config import base_config, flatten, keys_without_effect
 from drjax.data.examples import Example
 from drjax.data.predictions import Predictions, read_predictions, write_predictions
-from drjax.data.splits import write_splits
-from drjax.data.tables import read_table, write_table
+from drjax.data.splits import SplitRow, read_splits, write_splits
+from drjax.data.images import Images
+from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import atomic_write, read_json, write_json
 from drjax.fundus.field import CROP_VERSION
-from drjax.report.paper import SplitRow
+from drjax.runtime.devices import is_first_host
 
 FORMAT = 1
 _UNRECORDED_CROP_VERSION = 4  # of the runs that were made before a run recorded it
@@ -107,9 +109,7 @@ class RunFolder:
         write_json(self.record_file, record | data | environment())
 
     def read_splits(self) -> list[SplitRow]:
-        roles = SplitRow._fields
-        table = read_table(self.splits_file, roles, columns={role: role for role in roles})
-        return list(map(SplitRow, *map(table.text, roles[:-1]), table.grades("label")))
+        return read_splits(self.splits_file)
 
     def write_splits(self, examples: Sequence[Example], splits: Sequence[str]) -> None:
         write_splits(self.splits_file, examples, splits)
@@ -155,7 +155,7 @@ class RunFolder:
         with contextlib.ExitStack() as stack:
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
-                if jax.process_index() == 0:
+                if is_first_host():
                     stack.enter_context(filelock.FileLock(self.path / ".lock", blocking=False))
             except filelock.Timeout:
                 raise UserError(
@@ -169,10 +169,20 @@ class RunFolder:
             with explain_disk_errors(self.path):
                 yield
 
-    def check_same_run(
-        self, config: ConfigDict, seed: int, data_fingerprint: str | None = None
-    ) -> None:
-        """Refuses a folder that holds anything but this run. Give the fingerprint once known."""
+    def begin(self, name: str, config: ConfigDict, seed: int, images: Images) -> None:
+        """Records a new run and its split. One that has begun keeps what it has."""
+        multihost_utils.sync_global_devices("every host has checked the folder")
+        if is_first_host() and not self.record_file.exists():
+            self.write_record(name, seed, images.fingerprint(), config=config.to_dict())
+        if is_first_host() and not self.splits_file.exists():
+            self.write_splits(images.examples, images.splits)
+
+    def kept_splits(self) -> list[SplitRow]:
+        """The split that the run began with. Empty if it has not begun."""
+        return self.read_splits() if self.splits_file.exists() else []
+
+    def check_same_run(self, config: ConfigDict, seed: int, images: Images | None = None) -> None:
+        """Refuses a folder that holds anything but this run. Give its images once known."""
         if not self.record_file.exists():
             entries = (e.name for e in vars(RunFolder).values() if isinstance(e, _Entry))
             if found := [name for name in entries if (self.path / name).exists()]:
@@ -187,23 +197,30 @@ class RunFolder:
         # A key that is newer than the run had, in effect, its default.
         theirs = flatten(base_config().to_dict()) | flatten(record["config"])
         theirs["seed"] = record["seed"]
+        ours = flatten(config.to_dict()) | {"seed": seed}
+        idle = keys_without_effect(ours)
         differences = [
             f"{key} is {theirs[key]!r} there and {value!r} here"
-            for key, value in (flatten(config.to_dict()) | {"seed": seed}).items()
-            if theirs[key] != value and not key.startswith("runtime.")
+            for key, value in ours.items()
+            if theirs[key] != value and key not in idle and not key.startswith("runtime.")
         ]
         if (crop := record.get("crop_version", _UNRECORDED_CROP_VERSION)) != CROP_VERSION:
             differences.append(
                 f"its photographs were cropped by version {crop} of the crop, and this drjax has "
                 f"version {CROP_VERSION}"
             )
-        if data_fingerprint not in (None, record["data_fingerprint"]):
+        if images is not None and self._fingerprint(record, images) != record["data_fingerprint"]:
             differences.append("its data differ in an image, a label or the split")
         if differences:
             raise UserError(
                 f"{self} holds another run: {'; '.join(differences)}. "
                 "Use another `workdir`, or delete that one to start afresh."
             )
+
+    def _fingerprint(self, record: Mapping[str, Any], images: Images) -> str:
+        if "crop_version" in record:
+            return images.fingerprint()
+        return images.released_fingerprint([row.patient for row in self.kept_splits()])
 
 
 @contextlib.contextmanager

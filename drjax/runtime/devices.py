@@ -19,27 +19,38 @@ from drjax.runtime.allocator import release_freed_memory
 AXIS = "batch"
 
 
-def check_batch_size(batch_size: int) -> None:
+def on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def is_first_host() -> bool:
+    """The first host writes the files and speaks."""
+    return jax.process_index() == 0
+
+
+def check_batch_size(batch_size: int, accumulation_steps: int = 1) -> None:
     devices = jax.device_count()
-    if batch_size % devices:
+    if batch_size % (shares := devices * accumulation_steps):
+        parts = f" in each of {accumulation_steps} parts" if accumulation_steps > 1 else ""
         raise UserError(
-            f"A batch of {batch_size} cannot be divided between {devices} devices. Use a multiple, "
-            f"such as --config.batch_size={-(-batch_size // devices) * devices}, or fewer devices."
+            f"A batch of {batch_size} cannot be divided between {devices} devices{parts}. Use a "
+            f"multiple, such as `config.batch_size={-(-batch_size // shares) * shares}`, or fewer "
+            "devices."
         )
 
 
 def loader_workers() -> int:
     """Threads that keep the devices fed. On a CPU, more than a few would only crowd the step."""
-    return max(1, cpu_count() // 8 if jax.default_backend() == "cpu" else cpu_count() - 1)
+    return max(1, cpu_count() - 1 if on_accelerator() else cpu_count() // 8)
 
 
 def calls_ahead() -> int:
-    """How many calls may be queued before the host reads a result.
+    """How many calls stay queued while the host reads earlier results.
 
     With a queue, an accelerator never waits for the host, and the next batches travel to it while
     it works. On a CPU each queued call would hold its own gigabytes of scratch, so calls block.
     """
-    return 0 if jax.default_backend() == "cpu" else 3
+    return 3 if on_accelerator() else 0
 
 
 def _sharding(*axes: str) -> NamedSharding:
@@ -96,7 +107,7 @@ class Pmapped:
 
 def _host_scratch(compiled: jax.stages.Compiled) -> int:
     """The bytes of host memory that each device's call needs. Raises MemoryError if too many."""
-    if jax.default_backend() != "cpu":
+    if on_accelerator():
         return 0
     scratch = compiled.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
     needed, there = scratch * jax.local_device_count(), psutil.virtual_memory().total

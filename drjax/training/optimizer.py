@@ -3,23 +3,28 @@
 import jax
 import optax
 
-SCHEDULES = ("constant", "cosine")
+from drjax.training.config import OptimizerConfig
+
+
+def make_schedule(config: OptimizerConfig, peak: float, steps: int) -> optax.ScalarOrSchedule:
+    """The rate rises from 0 over the warm-up, then stays or falls to 0.
+
+    A constant rate is a plain number, because a schedule adds a counter to the checkpoints.
+    """
+    rising = min(round(config.warmup * steps), steps - 1)
+    if config.schedule == "cosine":
+        return optax.warmup_cosine_decay_schedule(0, peak, rising, steps)
+    return optax.linear_schedule(0, peak, rising) if rising else peak
 
 
 def make_optimizer(
-    learning_rate: float, steps: int, schedule: str, warmup: float, weight_decay: float
+    config: OptimizerConfig, schedule: optax.ScalarOrSchedule
 ) -> optax.GradientTransformation:
-    """The rate rises from 0 over the `warmup` share of the steps, then stays or falls to 0."""
-    rising = min(round(warmup * steps), steps - 1)
-    rate: optax.ScalarOrSchedule = learning_rate
-    if schedule == "cosine":
-        rate = optax.warmup_cosine_decay_schedule(0, learning_rate, rising, steps)
-    elif rising:
-        rate = optax.linear_schedule(0, learning_rate, rising)
-    if not weight_decay:
-        return optax.adam(rate)
+    """Clipping and layer-wise rates need no state, and are the step's work."""
+    if not config.weight_decay:
+        return optax.adam(schedule)
     return optax.adamw(
-        rate,
-        weight_decay=weight_decay,
+        schedule,
+        weight_decay=config.weight_decay,
         mask=lambda params: jax.tree.map(lambda p: p.ndim > 1, params),  # not biases or scales
     )

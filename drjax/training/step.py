@@ -1,6 +1,6 @@
 """One step of training, as a pure function of a device's share of the batch."""
 
-import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,22 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, UInt32
 
 from drjax.grades import NUM_GRADES
 from drjax.model.dense import Params
-from drjax.model.grader import Architecture, Compute, Variables, apply_grader
+from drjax.model.grader import Variables, apply_grader, layer_depths
 from drjax.runtime.devices import AXIS
+from drjax.training.packing import Packed, pack, pack_like, unpack
+from drjax.training.recipe import MAIN_TASK, Recipe
 
-Batch = Mapping[str, Any]  # "views", "label", and from the loop "request"
-
-
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    architecture: Architecture
-    compute: Compute
-    optimizer: optax.GradientTransformation
-    average_steps: float = 0  # about how many recent steps the kept weights average; 0 for none
+Batch = Mapping[str, Any]
 
 
 class TrainState(NamedTuple):
@@ -31,71 +25,143 @@ class TrainState(NamedTuple):
     key: UInt32[Array, "2"]
     variables: Variables
     optimizer: optax.OptState
-    average: Variables | None = None
+    ema: Variables | None = None
 
     @property
     def eval_variables(self) -> Variables:
         """What is validated and saved as the model."""
-        return self.variables if self.average is None else self.average
+        return self.variables if self.ema is None else self.ema
 
 
-class Summary(NamedTuple):
+class StepMetrics(NamedTuple):
     """The little that the host wants to know of a step, over the whole batch."""
 
-    loss: Float[Array, ""]
+    loss: Float[Array, ""]  # the tasks' weighted sum
+    task_losses: dict[str, Float[Array, ""]]  # of the further tasks
     confusion: Int[Array, "5 5"]  # label by grade
-    request: Int[Array, ""]  # the most urgent of the hosts' requests, so that all act as one
+    gradient_norm: Float[Array, ""] | None = None  # before clipping
+    request: Int[Array, ""] | None = None  # the most urgent of the hosts', so that all act as one
 
 
 def init_state(recipe: Recipe, variables: Variables, key: PRNGKeyArray) -> TrainState:
     optimizer = jax.jit(recipe.optimizer.init)(variables["params"])
-    average = variables if recipe.average_steps else None
-    return TrainState(jnp.int32(0), jax.random.key_data(key), variables, optimizer, average)
+    ema = variables if recipe.ema_steps else None
+    return TrainState(jnp.int32(0), jax.random.key_data(key), variables, optimizer, ema)
+
+
+def pack_state(recipe: Recipe, state: TrainState) -> TrainState:
+    """The same state in a few buffers. `train_step` takes either form, and `unpack` undoes it."""
+    depths = layer_depths(recipe.architecture, state.variables["params"])
+
+    def is_like_params(node: PyTree) -> bool:
+        return jax.tree.structure(node) == jax.tree.structure(depths)
+
+    def packed(variables: Variables) -> Any:
+        params, batch_stats = variables["params"], variables["batch_stats"]
+        return {"params": pack(params, depths), "batch_stats": pack(batch_stats)}
+
+    optimizer = jax.tree.map(
+        lambda node: pack(node, depths) if is_like_params(node) else node,
+        state.optimizer,
+        is_leaf=is_like_params,
+    )
+    ema = state.ema and packed(state.ema)
+    return state._replace(variables=packed(state.variables), optimizer=optimizer, ema=ema)
+
+
+def train_step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, StepMetrics]:
+    """One step of the optimiser. It runs under a map over the axis `AXIS`, such as `pmap`.
+
+    Args:
+        recipe: The network, its losses and its optimiser.
+        state: From `init_state`, or from the step before.
+        batch: This device's rows. "views" has a uint8 `[rows, size, size, 3]` for each backbone,
+            and "label" has integers. With further tasks, "task_labels" has theirs by name, and any
+            label may be -1 for none. "logit_offsets" `[rows, 2]`, if given, are added to the first
+            two logits in the loss.
+
+    Returns:
+        The next state, and the whole batch's metrics. Neither depends on the number of devices.
+    """
+    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
+    params = state.variables["params"]
+    grads, batch_stats, metrics = gradients(recipe, unpack(state.variables), batch, key)
+    grads = pack_like(params, grads)
+    norm = optax.tree.norm(grads)
+    if recipe.clip_norm:
+        grads = optax.tree.scale(recipe.clip_norm / jnp.maximum(norm, recipe.clip_norm), grads)
+    updates, optimizer = recipe.optimizer.update(grads, state.optimizer, params)
+    variables = {
+        "params": jax.tree.map(_moved, params, updates, _learning_rate_factors(recipe, params)),
+        "batch_stats": pack_like(state.variables["batch_stats"], batch_stats),
+    }
+    ema = state.ema
+    if ema is not None:
+        # Early on it looks back a tenth of the way, or it would hold on to the untrained head.
+        span = jnp.clip(state.step / 10, 1, max(recipe.ema_steps, 1))
+        ema = optax.incremental_update(variables, ema, 1 / span)
+    request = jax.lax.pmax(batch["request"].max(), AXIS) if "request" in batch else None
+    metrics = metrics._replace(gradient_norm=norm, request=request)
+    return TrainState(state.step + 1, state.key, variables, optimizer, ema), metrics
 
 
 def gradients(
     recipe: Recipe, variables: Variables, batch: Batch, key: PRNGKeyArray
-) -> tuple[Params, Params, Float[Array, ""], Int[Array, "5 5"]]:
-    """The whole batch's gradients, new BatchNorm statistics, loss and confusion matrix.
-
-    Runs under a map over `AXIS`. Its result does not depend on the number of devices.
-    """
-    head, rows = recipe.architecture.find_head(), len(batch["label"])
+) -> tuple[Params, Params, StepMetrics]:
+    """The whole batch's gradients, new BatchNorm statistics and metrics, under a map over `AXIS`."""
+    params, parts, rows = variables["params"], recipe.accumulation_steps, len(batch["label"])
     positions = jax.lax.axis_index(AXIS) * rows + np.arange(rows)
-    dropout_keys = jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, positions)
-    labels = jax.lax.all_gather(batch["label"], AXIS, tiled=True)
+    batch = {**batch, "key": jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, positions)}
+    gradient_of = jax.grad(functools.partial(_loss, recipe), has_aux=True)
+    if parts == 1:
+        grads, (batch_stats, metrics) = gradient_of(params, variables["batch_stats"], batch)
+        return jax.lax.pmean(grads, AXIS), batch_stats, metrics
 
-    def loss_of(params: Params) -> tuple[Float[Array, ""], tuple]:
-        outputs, batch_stats = apply_grader(
-            recipe.architecture,
-            variables | {"params": params},
-            batch["views"],
-            recipe.compute,
-            dropout_keys=dropout_keys,
-            axis_name=AXIS if jax.lax.axis_size(AXIS) > 1 else None,
-        )
-        # Gathered, because a loss need not be a mean over examples: CORN's is not.
-        logits = jax.lax.all_gather(outputs.logits, AXIS, tiled=True)
-        return head.loss(logits, labels), (logits, batch_stats)
+    def add_part(carry: tuple[Params, Params], part: Batch) -> tuple[tuple, StepMetrics]:
+        grads, (batch_stats, metrics) = gradient_of(params, carry[1], part)
+        return (optax.tree.add_scale(carry[0], 1 / parts, grads), batch_stats), metrics
 
-    (loss, (logits, batch_stats)), grads = jax.value_and_grad(loss_of, has_aux=True)(
-        variables["params"]
+    # Rows are dealt in turn, so that a part holds the same images on any number of devices.
+    dealt = jax.tree.map(lambda x: x.reshape(-1, parts, *x.shape[1:]).swapaxes(0, 1), batch)
+    start = optax.tree.zeros_like(params), variables["batch_stats"]
+    (grads, batch_stats), each = jax.lax.scan(add_part, start, dealt)
+    losses = jax.tree.map(jnp.mean, (each.loss, each.task_losses))
+    return jax.lax.pmean(grads, AXIS), batch_stats, StepMetrics(*losses, each.confusion.sum(0))
+
+
+def _loss(
+    recipe: Recipe, params: Params, batch_stats: Params, batch: Batch
+) -> tuple[Float[Array, ""], tuple[Params, StepMetrics]]:
+    outputs, batch_stats = apply_grader(
+        recipe.architecture,
+        {"params": params, "batch_stats": batch_stats},
+        batch["views"],
+        recipe.compute,
+        dropout_keys=batch["key"],
+        axis_name=AXIS if jax.lax.axis_size(AXIS) > 1 else None,
     )
-    confusion = jnp.zeros((NUM_GRADES, NUM_GRADES), int).at[labels, head.grade(logits)].add(1)
-    return jax.lax.pmean(grads, AXIS), batch_stats, loss, confusion
+    # Gathered, because neither CORN's loss nor a masked one is a mean over the devices' own.
+    gathered = functools.partial(jax.lax.all_gather, axis_name=AXIS, tiled=True)
+    logits, labels = gathered((outputs.logits, batch["label"]))
+    grades = recipe.head.grade(logits)
+    confusion = jnp.zeros((NUM_GRADES, NUM_GRADES), int).at[labels, grades].add(labels >= 0)
+    if "logit_offsets" in batch:
+        logits = logits.at[:, :2].add(gathered(batch["logit_offsets"]))
+    task_losses = {
+        task: recipe.task_loss(task, *gathered((task_logits, batch["task_labels"][task])))
+        for task, task_logits in outputs.task_logits.items()
+    }
+    loss = recipe.task_loss(MAIN_TASK, logits, labels, masked=bool(task_losses))
+    for task, task_loss in task_losses.items():
+        loss += recipe.task_weights.get(task, 1) * task_loss
+    return loss, (batch_stats, StepMetrics(loss, task_losses, confusion))
 
 
-def train_step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainState, Summary]:
-    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
-    grads, batch_stats, loss, confusion = gradients(recipe, state.variables, batch, key)
-    params = state.variables["params"]
-    updates, optimizer = recipe.optimizer.update(grads, state.optimizer, params)
-    variables = {"params": optax.apply_updates(params, updates), "batch_stats": batch_stats}
-    request = jax.lax.pmax(batch["request"].max(), AXIS)
-    average = state.average
-    if average is not None:
-        # Early on it looks back a tenth of the way, or it would hold on to the untrained head.
-        span = jnp.clip(state.step / 10, 1, max(recipe.average_steps, 1))
-        average = optax.incremental_update(variables, average, 1 / span)
-    summary = Summary(loss, confusion, request)
-    return TrainState(state.step + 1, state.key, variables, optimizer, average), summary
+def _learning_rate_factors(recipe: Recipe, params: PyTree) -> PyTree:
+    packed = isinstance(params, Packed)
+    depths = params.depths if packed else layer_depths(recipe.architecture, params)
+    return jax.tree.map(recipe.learning_rate_factor, depths)
+
+
+def _moved(param: Array, update: Array, factor: float) -> Array:
+    return param + (update if factor == 1 else factor * update) if factor else param

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from drjax.training.optimizer import make_optimizer
+from drjax.training.config import OptimizerConfig
+from drjax.training.optimizer import make_optimizer, make_schedule
 
 PARAMS = {"kernel": np.ones((1, 1), np.float32), "bias": np.ones(1, np.float32)}
 
 
-def updates(optimizer, gradient, steps):
+def updates(config, rate, gradient, steps):
     """Under a constant gradient Adam moves by its learning rate."""
+    optimizer = make_optimizer(config, make_schedule(config, rate, steps))
     state, grads = optimizer.init(PARAMS), {k: gradient * v for k, v in PARAMS.items()}
     for _ in range(steps):
         update, state = optimizer.update(grads, state, PARAMS)
@@ -25,10 +27,10 @@ def updates(optimizer, gradient, steps):
     ],
 )
 def test_the_rate_at_each_step(schedule, warmup, rates):
-    moves = updates(make_optimizer(1.0, 5, schedule, warmup, 0), gradient=3, steps=5)
+    moves = updates(OptimizerConfig(schedule, warmup), 1.0, gradient=3, steps=5)
     assert [move["bias"] for move in moves] == pytest.approx(rates, abs=1e-4)
 
 
 def test_decay_shrinks_kernels_alone():
-    (move,) = updates(make_optimizer(0.1, 5, "constant", 0, 0.05), gradient=0, steps=1)
+    (move,) = updates(OptimizerConfig(weight_decay=0.05), 0.1, gradient=0, steps=1)
     assert move == pytest.approx({"kernel": 0.005, "bias": 0})

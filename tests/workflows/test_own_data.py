@@ -27,9 +27,10 @@ def write_table(folder, header, row):
     return f"--data={folder / 'clinic.csv'}", f"--images={folder / 'photographs'}"
 
 
-def test_a_label_table_is_split_by_patient(tmp_path):
+def test_a_label_table_is_split_by_patient(tmp_path, capsys):
     sets, splits = train(tmp_path / "run", *write_table(tmp_path, "ID;Grade;Patient", lambda n: ""))
     assert len(splits) == 60
+    assert "Its patients are known from the column 'Patient'" in capsys.readouterr().out
     assert len({(row["patient"], row["split"]) for row in splits}) == 30
     assert {name: (found["role"], found["leaks"]) for name, found in sets.items()} == {
         "clinic_validation": ("tuning", {}),
@@ -47,7 +48,7 @@ def test_a_leaking_split_column_is_honoured_and_reported(tmp_path, capsys):
     assert "clinic_test leaks" in capsys.readouterr().out
 
 
-def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run):
+def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run, capsys):
     for n, split in enumerate(["validation"] * 10 + ["test"] * 10 + ["train"] * 10):
         save(tmp_path / "clinic" / split / str(n % 5) / f"{n}.png", eye(n % 5, n))
     old = generated_set("synthetic", 50, 128, site=0).examples[0]
@@ -58,6 +59,7 @@ def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run):
     assert all(row["image"].startswith(f"{row['split']}/{row['label']}/") for row in splits)
     assert sets["clinic_test"]["leaks"] == {"seen by the starting model": 1}
     assert "name no patient (clinic: 31)" in (tmp_path / "run" / "report.html").read_text()
+    assert "Its patients are unknown" in capsys.readouterr().out
     before, after = read_model(tiny_run), read_model(tmp_path / "run")
     moved = jax.tree.map(lambda a, b: abs(a - b).max(), before.variables, after.variables)
     assert 0 < max(jax.tree.leaves(moved["params"])) < 1e-5

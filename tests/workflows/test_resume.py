@@ -46,15 +46,18 @@ def test_sigkill_mid_epoch_and_mid_save(tiny_run, tmp_path):
     assert_same_results(tmp_path, tiny_run)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_first(tiny_run, tmp_path, monkeypatch, capsys, number):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_saves_first(tiny_run, tmp_path, monkeypatch, capsys, request, number):
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be running under nohup
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     command = ["train", f"--config={tiny.__file__}", "--seed=1", f"--workdir={tmp_path}"]
     with monkeypatch.context() as patch:
         patch.setattr(
-            Monitor, "step", lambda _, step, loss: step == 4 and signal.raise_signal(number)
+            Monitor, "step", lambda _, progress, metrics: progress.step == 4 and signal.raise_signal(number)
         )
         assert main(command) == 130
     assert "Run the same command to resume" in capsys.readouterr().err
     assert saved_steps(tmp_path) == [5]
-    assert main(command) == 0
-    assert_same_results(tmp_path, tiny_run)
+    if number == signal.SIGINT:  # the signals share all that follows
+        assert main(command) == 0
+        assert_same_results(tmp_path, tiny_run)

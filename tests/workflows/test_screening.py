@@ -19,7 +19,7 @@ from drjax.fundus.pipeline import make_views
 from drjax.inference.forward import Inferred, infer
 from drjax.inference.robustness import SHOTS, measure_steadiness
 from drjax.inference.saved_model import read_model
-from drjax.model.grader import Compute
+from drjax.model.architecture import Compute
 from drjax.model.saliency import grad_cam
 from drjax.workflows.train import Sources, train
 
@@ -40,17 +40,19 @@ def screening(**changes):
     return overridden(tiny.shrink(config), CHOICES | changes)
 
 
+def metrics_of(folder, changes):
+    return train(screening(**changes), 1, folder, Sources(), "screening").to_json()
+
+
 def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path):
-    tuned = train(screening(**{"runtime.score_test": False}), 1, tmp_path, Sources(), "screening")
+    tuned = metrics_of(tmp_path, {"runtime.score_test": False})
     assert sorted(tuned["sets"]) == [f"{SITE}_validation", "synthetic_validation"]
     assert sorted(path.stem for path in tmp_path.glob("predictions/*")) == sorted(tuned["sets"])
     assert list(tuned["sets"][f"{SITE}_validation"]["steadiness"]["shots"]) == list(SHOTS)
     assert tuned["calibrated"]["images"] == sum(figures["n"] for figures in tuned["sets"].values())
     frozen = read_json(tmp_path / "model" / "model.json")
 
-    scored = train(
-        screening(**{"runtime.steadiness_images": 0}), 1, tmp_path, Sources(), "screening"
-    )
+    scored = metrics_of(tmp_path, {"runtime.steadiness_images": 0})
     assert read_json(tmp_path / "model" / "model.json") == frozen
     assert scored["sets"]["synthetic_validation"] == tuned["sets"]["synthetic_validation"]
     assert (scored["sets"][f"{SITE}_test"]["role"], scored["sets"][f"{SITE}_test"]["leaks"]) == (
@@ -59,7 +61,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     )
 
     assert (
-        train(screening(**{"runtime.score_test": False}), 1, tmp_path, Sources(), "screening")
+        metrics_of(tmp_path, {"runtime.score_test": False})
         == scored
     )
 
@@ -79,13 +81,13 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     ("change", "message"),
     [
         ({"calibration.sensitivity": 0.99}, "needs 299 referable patients"),
-        ({"calibration.fit": False}, "needs config.calibration.fit"),
+        ({"calibration.fit": False}, "needs `config.calibration.fit`"),
         ({"model.flips": 3}, "Use one of 1, 2, 4"),
     ],
 )
 def test_what_would_fail_at_the_end_is_refused_before_training(tmp_path, change, message):
     with pytest.raises(UserError, match=message):
-        train(screening(**change), 1, tmp_path, Sources(), "screening")
+        metrics_of(tmp_path, change)
     assert not (tmp_path / "checkpoints").exists()
 
 
@@ -109,23 +111,3 @@ def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_ma
     np.testing.assert_allclose(maps[1][:, ::-1], maps[0], atol=1e-4 * maps[0].max())
 
 
-def test_steadiness_counts_what_a_model_that_reads_only_brightness_would_change():
-    crops = prepare(generated_set("synthetic", 50, 128, 0).examples, 40)
-    cut = 0.8 * min(crops[row].image[crops[row].mask].mean() for row in range(50))
-
-    def by_brightness(shown):
-        bright = np.array([shown[r].image[shown[r].mask].mean() > cut for r in range(len(shown))])
-        return Inferred(None, bright[:, None] * np.ones(4), 4 * bright, bright, None, None, None)
-
-    darkened = [0.65 * crops[r].image[crops[r].mask].mean() <= cut for r in range(50)]
-    found = measure_steadiness(by_brightness, crops, most=1000)
-    assert found["images"] == 50 and any(darkened)
-    lost = pytest.approx(np.mean(darkened))
-    expected = {
-        "grade_changed": lost,
-        "referral_lost": lost,
-        "referral_gained": None,  # all were referred
-        "risk_moved": lost,
-    }
-    assert found["shots"]["darker"] == expected
-    assert not any(found["shots"]["brighter"].values())

@@ -7,10 +7,13 @@ import pytest
 import tiny
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
 from drjax.cli.main import main
 from drjax.data.sets.opening import generated_set
+from drjax.fundus.field import CROP_VERSION
 from drjax.runs.folder import RunFolder
+from drjax.training.progress import Progress
 
 
 def rows_of(path):
@@ -69,7 +72,16 @@ def test_the_kept_epoch_is_the_best_and_tensorboard_agrees(tiny_run):
     for tag, column in (columns | {"train/images_per_second": "images_per_second"}).items():
         expected = [float(row[column]) for row in history]
         assert [event.value for event in board.Scalars(tag)] == pytest.approx(expected, abs=1e-4)
-    assert board.Tags()["images"] == ["views/0", "views/1"]
+    pictures = ["views/0", "views/1", "validation/confusion", "validation/worst_mistakes"]
+    assert (board.Tags()["images"], board.Tags()["histograms"]) == (pictures, ["validation/gate"])
+    assert [event.value for event in board.Scalars("train/learning_rate")] == pytest.approx([3e-3] * 18)
+    assert all(0 < event.value < 1 for event in board.Scalars("train/data_wait_share"))
+    assert all(event.value > 0 for event in board.Scalars("train/gradient_norm"))
+    auc = board.Scalars("validation/auc")[metrics["epoch"] - 1].value
+    assert auc == pytest.approx(metrics["sets"]["synthetic_validation"]["auc"]["value"], abs=1e-6)
+    (recorded,) = board.PluginTagToContent("hparams").values()
+    settings = parse_session_start_info_plugin_data(recorded).hparams
+    assert (settings["seed"].number_value, settings["model.backbones"].string_value) == (1, "tiny,tiny")
 
 
 def test_another_seed_gives_another_model_on_the_same_split(tiny_run, tmp_path):
@@ -111,10 +123,12 @@ def test_a_finished_run_is_shown_and_left_alone(tiny_run, tmp_path, capsys):
         ("--config.learning_rate=nan", "config.learning_rate is nan"),
         ("--config.batch_size=7", "cannot be divided between 2 devices"),
         ("--config.model.head=cron", "no head 'cron'"),
-        ("--config.model.backbones=b7,b0", "config.model.backbones is 'b7'"),
+        ("--config.model.backbones=b7,b0", "config.model.backbones: There is no backbone 'b7'"),
         ("--config.preprocessing.sizes=32", "Give 2 values"),
         ("--config.model.weights=imagenet", "has no ImageNet weights"),
         ("--config.data.test=aptos2019", "kaggle.com"),
+        ("--config.model.new_head=true", "config.model.new_head would have no effect"),
+        ("--config.model.weights=shipped,random", "Name nothing beside it"),
         ("--config=nowhere", "There is no config nowhere"),
     ],
 )
@@ -141,6 +155,25 @@ def test_a_folder_with_another_run_is_refused(tiny_run, capsys, flag, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_run_is_refused_once_the_crop_has_changed(tiny_run, tmp_path, monkeypatch, capsys, recorded):
+    record = RunFolder(tiny_run).read_record()
+    assert record["crop_version"] == CROP_VERSION
+    if not recorded:  # as in the first release
+        del record["crop_version"]
+    RunFolder(tmp_path).record_file.write_text(json.dumps(record))
+    monkeypatch.setattr("drjax.runs.folder.CROP_VERSION", CROP_VERSION + 1)
+    assert train(tmp_path) == 1
+    assert f"cropped by version {CROP_VERSION if recorded else 4}" in capsys.readouterr().err
+
+
+def test_a_run_that_has_begun_keeps_its_split(tiny_run, tmp_path, monkeypatch, capsys):
+    folder = shutil.copytree(tiny_run, tmp_path / "copy")
+    monkeypatch.setattr("drjax.runs.data.split_examples", lambda rows, *_: ["train"] * len(rows))
+    assert train(folder) == 0
+    assert "already finished" in capsys.readouterr().out
+
+
 def test_changed_and_broken_data_are_refused(tmp_path, capsys):
     examples = generated_set("synthetic", 50, 128, 0).examples
     for example in examples:
@@ -148,6 +181,8 @@ def test_changed_and_broken_data_are_refused(tmp_path, capsys):
         shutil.copy(example.path, tmp_path / "own" / str(example.label))
     flags = (f"--data={tmp_path / 'own'}", "--config.epochs=1")
     assert train(tmp_path / "run", *flags) == 0
+
+    assert "Its patients are known from the file names" in capsys.readouterr().out
 
     first, second = sorted((tmp_path / "own" / "0").iterdir())[:2]
     first = first.rename(tmp_path / "own" / "1" / first.name)
@@ -174,15 +209,13 @@ def test_a_folder_in_use_or_with_foreign_files_is_refused(tmp_path, capsys):
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best_checkpoint(
     tmp_path, capsys, monkeypatch
 ):
-    from drjax.training import loop
+    count = Progress.count
 
-    count = loop._count
-
-    def poisoned(progress, summary):
-        count(progress, summary._replace(loss=np.nan) if progress.step == 12 else summary)
+    def poisoned(progress, metrics):
+        count(progress, metrics._replace(loss=np.nan) if progress.step == 12 else metrics)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "_count", poisoned)
+        patch.setattr(Progress, "count", poisoned)
         assert train(tmp_path) == 1
     assert "The loss is nan at step 13" in capsys.readouterr().err
     assert not (tmp_path / "metrics.json").exists()

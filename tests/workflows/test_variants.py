@@ -9,7 +9,7 @@ import tiny
 from drjax.config import PACKAGED, base_config, flatten, load_config
 from drjax.data.predictions import read_predictions
 from drjax.runs import scoring as run_scoring
-from drjax.runs.report import read_history, read_splits
+from drjax.runs.folder import RunFolder
 from drjax.workflows import train as workflow
 
 TEST = "synthetic_other_site_test"
@@ -44,26 +44,34 @@ def train_one_epoch(config, folder):
     table = read_predictions(folder / "predictions" / f"{TEST}.csv")
     assert table.graded.all()
     np.testing.assert_allclose(table.p_grade.sum(axis=1), 1, atol=1e-6)
-    assert np.isfinite(read_history(folder)["loss"]).all()
-    return metrics["sets"][TEST]
+    assert np.isfinite(RunFolder(folder).read_history()["loss"]).all()
+    return metrics.to_json()["sets"][TEST]
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_each_variant_makes_its_one_change_and_trains(name, tiny_run, tmp_path, monkeypatch):
+def test_each_variant_makes_its_one_change(name):
     config = load_config(PACKAGED / f"{name}.py")
     assert flatten(config.to_dict()) == flatten(base_config().to_dict()) | VARIANTS[name]
+
+
+# Those that are left out only join changes that the others make.
+@pytest.mark.parametrize(
+    "name", [name for name in VARIANTS if name not in ("b0_ordinal", "concat_one_view", "b0_zero_shot")]
+)
+def test_each_change_trains(name, tiny_run, tmp_path, monkeypatch):
+    config = load_config(PACKAGED / f"{name}.py")
     if name not in ("b0_softmax", "no_matching"):  # their pages lack a section or a stage
         monkeypatch.setattr(run_scoring, "write_report", lambda folder: None)
 
     scores = train_one_epoch(config, tmp_path)
     # With the same seed, only the change can move the first epoch's loss.
-    assert read_history(tmp_path)["loss"][0] != read_history(tiny_run)["loss"][0]
+    assert RunFolder(tmp_path).read_history()["loss"][0] != RunFolder(tiny_run).read_history()["loss"][0]
     if name in ("coral", "corn", "b0_softmax"):
         assert scores["out_of_order"] == 0
     if name == "zero_shot":
         assert (scores["role"], scores["n"]) == ("external", 50)
     if name == "patient_split":
-        patients = [(row.image.rpartition("_")[0], row.split) for row in read_splits(tmp_path)]
+        patients = [(row.image.rpartition("_")[0], row.split) for row in RunFolder(tmp_path).read_splits()]
         assert len(set(patients)) == len(dict(patients))
 
 

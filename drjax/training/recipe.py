@@ -1,0 +1,46 @@
+"""All that a step of training does besides its state and its batch, and the loss of each task."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.heads import Head, mean_loss
+
+Logits, Labels = Float[Array, "batch logits"], Int[Array, " batch"]
+MAIN_TASK = ""  # the grade, or the referral of a yes-or-no model
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    architecture: Architecture
+    compute: Compute
+    optimizer: optax.GradientTransformation  # it must work element by element
+    ema_steps: float = 0  # about how many recent steps the EMA of the weights spans; 0 for none
+    clip_norm: float = 0
+    accumulation_steps: int = 1
+    layer_decay: float = 1
+    task_weights: Mapping[str, float] = dataclasses.field(default_factory=dict)  # 1 if absent
+    loss: Callable[[Logits, Labels], Float[Array, " batch"]] | None = None  # for the main head's
+
+    @property
+    def head(self) -> Head:
+        """The main task's, with the recipe's own loss if it has one."""
+        head = self.architecture.find_head()
+        return head if self.loss is None else head._replace(loss=self.loss, weights=None)
+
+    def task_loss(
+        self, task: str, logits: Logits, labels: Labels, masked: bool = True
+    ) -> Float[Array, ""]:
+        """If `masked`, the mean over the rows whose label is not -1, or 0 if there is none."""
+        head = self.head if task == MAIN_TASK else self.architecture.find_task_heads()[task]
+        return mean_loss(head, logits, labels, labels >= 0 if masked else None)
+
+    def learning_rate_factor(self, depth: int) -> float:
+        """For a parameter at this one of the `layer_depths`. It is 0 if that stage is frozen."""
+        top = self.architecture.depth
+        frozen = depth < min(self.compute.frozen_stages, top)
+        return 0 if frozen else self.layer_decay ** (top - depth)
