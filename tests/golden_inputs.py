@@ -48,3 +48,24 @@ def sketch(leaves, bins=4096):
     rng = _rng("sketch")
     signs = rng.randint(0, 2, len(values)) * 2 - 1
     return np.bincount(rng.randint(0, bins, len(values)), values * signs, bins)
+
+
+def small_views():
+    """Small, and with sides that are even at some strides and odd at others."""
+    return np.stack([view[0, :70, :60] for view in views()] + [views()[0][1, 50:120, 50:110]])
+
+
+def seeded_tensors(shapes):
+    """Weights by PyTorch's names, for a backbone whose own are not at hand."""
+    tensors = {}
+    for name, shape in shapes.items():
+        spread = _rng(name).randint(-1000, 1001, shape, np.int16).astype(np.float32) / 1000
+        if name.endswith("running_var") or (name.endswith("weight") and len(shape) == 1):
+            tensors[name] = 1 + spread / 2
+        else:
+            tensors[name] = spread * (2 / np.sqrt(np.prod(shape[1:])) if shape[1:] else 0.1)
+    return {name: np.asarray(tensor, np.float32) for name, tensor in tensors.items()}
+
+
+def cotangent(shape):
+    return _rng("cotangent").standard_normal(tuple(shape)).astype(np.float32)

@@ -8,15 +8,17 @@ import dataclasses
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float
 
 from drjax.model.architecture import LAYOUTS  # noqa: F401
 from drjax.model.cpu import convolution, depthwise, normalization
-from drjax.model.cpu.convolution import Images, Kernel, convolve_images
+from drjax.model.cpu.convolution import Kernel
 from drjax.model.cpu.depthwise import Filters
 from drjax.model.cpu.normalization import Channels
 from drjax.model.loops import Rows, barrier
 
+Images = Float[Array, "batch height width channels"]
 Pooled = Float[Array, "batch channels"]
 FeatureMap = Float[Array, "..."]  # `Images` or `Rows`, as the layout has it
 
@@ -29,13 +31,20 @@ class Stock:
         return self.convolve(images, kernel, 2, same)
 
     def convolve(self, x: Images, kernel: Kernel, stride: int, same: bool = False) -> Images:
-        return convolve_images(x, kernel, stride, same)
+        return lax.conv_general_dilated(
+            x,
+            kernel.astype(x.dtype),
+            window_strides=(stride, stride),
+            padding="SAME" if same else [(len(kernel) // 2,) * 2] * 2,
+            dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            feature_group_count=x.shape[-1] // kernel.shape[2],
+        )
 
     def pointwise(self, x: Images, kernel: Float[Array, "inputs outputs"]) -> Images:
         return x @ kernel.astype(x.dtype)
 
     def depthwise(self, x: Images, kernel: Filters, stride: int, same: bool = False) -> Images:
-        return convolve_images(x, kernel[:, :, None], stride, same)
+        return self.convolve(x, kernel[:, :, None], stride, same)
 
     def moments(self, x: Images) -> tuple[Channels, Channels]:
         x = x.astype(jnp.float32)
@@ -79,7 +88,8 @@ class Tuned:
         return self.pointwise(patches, kernel.reshape(len(patches), -1))
 
     def convolve(self, x: Rows, kernel: Kernel, stride: int, same: bool = False) -> Rows:
-        return convolution.convolve(x, kernel, stride, same, self.batch)
+        shift = depthwise.first_centre(x, stride, same, self.batch)
+        return convolution.convolve(x, kernel, stride, shift, self.batch)
 
     def pointwise(self, x: Rows, kernel: Float[Array, "inputs outputs"]) -> Rows:
         y = jnp.tensordot(kernel.astype(x.dtype), barrier(x).reshape(len(x), -1), axes=(0, 0))

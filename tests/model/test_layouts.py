@@ -52,10 +52,30 @@ def test_depthwise(shape, size):
     )
 
 
-@pytest.mark.parametrize("size", [(8, 11), (11, 8)], ids=str)
-def test_stem(size):
+@pytest.mark.parametrize(("k", "size"), [(3, (8, 11)), (5, (11, 8)), (5, (2, 2))], ids=str)
+def test_depthwise_with_tensorflows_padding(k, size):
     assert_layouts_agree(
-        lambda layout, x, kernel: layout.stem(x, kernel),
+        lambda layout, x, kernel: layout.depthwise(x, kernel, 2, same=True),
+        normal(0, BATCH, *size, CHANNELS),
+        normal(1, k, k, CHANNELS),
+    )
+
+
+@pytest.mark.parametrize(
+    ("stride", "outputs", "size"), [(1, 7, (8, 11)), (1, 2, (8, 11)), (2, 7, (8, 11)), (2, 2, (5, 4))], ids=str
+)
+def test_full_convolution(stride, outputs, size):
+    assert_layouts_agree(
+        lambda layout, x, kernel: layout.convolve(x, kernel, stride, same=True),
+        normal(0, BATCH, *size, CHANNELS),
+        normal(1, 3, 3, CHANNELS, outputs),
+    )
+
+
+@pytest.mark.parametrize(("size", "same"), [((8, 11), False), ((11, 8), True)], ids=str)
+def test_stem(size, same):
+    assert_layouts_agree(
+        lambda layout, x, kernel: layout.stem(x, kernel, same),
         normal(0, BATCH, *size, 3),
         normal(1, 3, 3, 3, CHANNELS),
         takes_images=True,

@@ -1,15 +1,15 @@
 """The ported backbones against timm's float64 values."""
 
-import os
-
 import golden_inputs
 import jax
 import numpy as np
 import pytest
+from pretrained import fetched
 
 from drjax import ordinal_head, ordinal_loss
 from drjax.errors import UserError
-from drjax.model.grader import Architecture, Compute, apply_grader, init_grader
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.grader import apply_grader, init_grader
 from drjax.model.loops import compiler_options
 from drjax.model.weights import load_backbone
 
@@ -19,13 +19,7 @@ GOLDEN = np.load(golden_inputs.GOLDEN / "grader.npz")
 
 @pytest.fixture(scope="module")
 def variables():
-    try:
-        backbones = [load_backbone(name) for name in PAPER.backbones]
-    except UserError as error:
-        if "could not be fetched" not in str(error) or os.environ.get("CI"):
-            raise
-        pytest.skip("the ImageNet weights cannot be fetched")
-    variables = init_grader(PAPER, jax.random.key(0), backbones)
+    variables = init_grader(PAPER, jax.random.key(0), list(map(fetched, PAPER.backbones)))
     variables["params"] |= golden_inputs.top_params()
     return variables
 

@@ -26,7 +26,7 @@ class Stage(NamedTuple):
 class Design(NamedTuple):
     stem: int  # its channels
     stages: tuple[Stage, ...]
-    top: int
+    top: int  # the last 1×1 convolution's channels, or 0 for a network that is cut short
     tensorflow: bool = False  # weights from there need its SAME padding and BatchNorm's epsilon
 
     def blocks(self) -> Iterator[tuple[int, str, int, Stage]]:
@@ -125,6 +125,8 @@ class ConvNet(nn.Module):
             training = mode.trains(number)
             scale = scales[index] if training and scales is not None else None
             maps[number] = x = Block(design, mode, training, inputs, stage, name=name)(x, scale)
+        if not design.top:
+            return list(maps.values())
         kernel = self.param("top", _fan_out_normal, (design.stages[-1].channels, design.top))
         norm = BatchNorm(design, mode, mode.trains(len(maps)), design.top, name="top_norm")
         return [*maps.values(), norm(mode.layout.pointwise(x, kernel))]
@@ -140,13 +142,15 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
         return maps, updated["batch_stats"]  # type: ignore[return-value]
 
     def load(tensors: Tensors) -> Variables:
-        return port(init, tensors, functools.partial(timm_name, design), _unused)
+        return port(init, tensors, functools.partial(timm_name, design), functools.partial(_unused, design))
 
     stages = [("stem", "stem_norm")]
     for index, stage in enumerate(design.stages):
         stages.append(tuple(f"block{index}_{repeat}" for repeat in range(stage.blocks)))
-    stages.append(("top", "top_norm"))
-    return Backbone(init, apply, design.top, tuple(stages), load=load, any_layout=True, **facts)
+    if design.top:
+        stages.append(("top", "top_norm"))
+    width = design.top or design.stages[-1].channels
+    return Backbone(init, apply, width, tuple(stages), load=load, any_layout=True, **facts)
 
 
 _LEAVES = {"scale": "weight", "kernel": "weight", "mean": "running_mean", "var": "running_var"}
@@ -174,5 +178,8 @@ def timm_name(design: Design, path: tuple[str, ...]) -> str:
     return f"{module}.{_LEAVES.get(leaf[0], leaf[0]) if leaf else 'weight'}"
 
 
-def _unused(name: str) -> bool:
+def _unused(design: Design, name: str) -> bool:
+    kept = ("conv_stem.", "bn1.", *(f"blocks.{index}." for index in range(len(design.stages))))
+    if not design.top and not name.startswith(kept):
+        return True
     return name.startswith("classifier.") or name.endswith("num_batches_tracked")

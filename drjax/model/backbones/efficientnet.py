@@ -42,6 +42,12 @@ BACKBONES = {
         f"tf_b{number}": _member(number, f"timm/tf_efficientnet_b{number}.ns_jft_in1k", True)
         for number in range(len(_SCALINGS))
     },
+    # B0 as far as stride 16, for small models.
+    "b0_early": backbone_of(
+        scaled(1.0, 1.0, stages=4)._replace(top=0),
+        pretrained="timm/efficientnet_b0.ra_in1k",
+        licence="Apache-2.0",
+    ),
     # Narrow and shallow, for the demo and for tests.
     "narrow": backbone_of(scaled(0.25, 0.25, stages=3)),
     "tiny": backbone_of(scaled(0.05, 0.25, stages=1)),

@@ -50,7 +50,7 @@ def strided_taps(
     ]
 
 
-def _run_taps(padded: Rows, k: int, row_stride: int, shift: Shift, batch: int) -> list[Rows]:
+def run_taps(padded: Rows, k: int, row_stride: int, shift: Shift, batch: int) -> list[Rows]:
     """`strided_taps` with every column, so that each row stays one run."""
     channels, rows, run = padded.shape
     return [
@@ -64,7 +64,7 @@ def _run_taps(padded: Rows, k: int, row_stride: int, shift: Shift, batch: int) -
     ]
 
 
-def _pad(x: Rows, rows: int, columns: int, batch: int, weight: Float[Array, ""]) -> Rows:
+def pad(x: Rows, rows: int, columns: int, batch: int, weight: Float[Array, ""]) -> Rows:
     """Puts zeros on every side. `weight` is any weight that no other call is given."""
     # `jnp.pad` would put a branch into the loop that makes x, which would then stay scalar.
     # Zeros that XLA cannot see through are filled in place, not shared and copied.
@@ -94,10 +94,10 @@ def _pad_and_sum(
     x: Rows, kernel: Filters, stride: int, shift: Shift, batch: int
 ) -> tuple[Rows, Rows]:
     k = len(kernel)
-    padded = _pad(x, k // 2, k // 2, batch, kernel[0, 0, 0])
+    padded = pad(x, k // 2, k // 2, batch, kernel[0, 0, 0])
     weights = kernel.reshape(k * k, -1, 1, 1)
     if stride == 1:
-        return padded, _weighted_sum(_run_taps(padded, k, 1, shift, batch), weights)
+        return padded, _weighted_sum(run_taps(padded, k, 1, shift, batch), weights)
     y = barrier(_weighted_sum(strided_taps(padded, k, stride, shift, batch), weights[..., None]))
     return padded, barrier(y.reshape(*y.shape[:2], -1))
 
@@ -115,14 +115,14 @@ def _backward(
     run, reach = padded_x.shape[2] - 2 * half * batch, -(-half // stride)
     if stride > 1:  # multiplying zeros costs less than summing broken runs
         dy = _spread_columns(dy, stride, shift[1], run, batch)
-    padded_dy = _pad(dy, reach, half, batch, kernel[0, 1, 0])
+    padded_dy = pad(dy, reach, half, batch, kernel[0, 1, 0])
 
     def shifted_dy(down: int, right: int) -> Rows:
         top, left = reach + down, (half + right) * batch
         return lax.slice(padded_dy, (0, top, left), (channels, top + rows, left + run))
 
     dy = shifted_dy(0, 0).astype(kernel.dtype)  # so that the unpadded one is never stored
-    x_taps = _run_taps(padded_x, k, stride, shift, batch)
+    x_taps = run_taps(padded_x, k, stride, shift, batch)
     dkernel = channel_sums([lax.mul(tap.astype(dy.dtype), dy) for tap in x_taps])
 
     # Row `stride · r + phase` of x met row `r + down` of y through the kernel's row
