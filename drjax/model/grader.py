@@ -137,7 +137,7 @@ def apply_grader(
     architecture: Architecture,
     variables: Variables,
     views: Views,
-    compute: Compute = Compute(),  # noqa: B008
+    compute: Compute = Compute(),
     *,
     dropout_keys: PRNGKeyArray | None = None,
     axis_name: str | None = None,
@@ -166,7 +166,7 @@ def apply_grader(
         (2, 4)
     """
     arguments.require_entries("variables", variables, ("params", "batch_stats"), "init_grader")
-    views = _checked_views(architecture, views)
+    views = checked_views(architecture, views)
     batch = views[0].shape[0]
     if dropout_keys is not None and jnp.shape(dropout_keys)[:1] != (batch,):
         raise ValueError(
@@ -200,7 +200,7 @@ def apply_averaged(
     architecture: Architecture,
     variables: Variables,
     views: Views,
-    compute: Compute = Compute(),  # noqa: B008
+    compute: Compute = Compute(),
     stages: bool = False,
 ) -> Outputs:
     """A trained grader's outputs, with its backbones' features averaged over flipped views.
@@ -223,7 +223,7 @@ def apply_averaged(
     def turned_back(stack: Float[Array, "flips batch height width channels"]) -> Images:
         return jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32)
 
-    views = _checked_views(architecture, views)
+    views = checked_views(architecture, views)
     # One flip at a time, so that memory does not grow with their number.
     stacks = jax.lax.map(maps_of, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
     maps, by_stage = jax.tree.map(turned_back, stacks)
@@ -273,7 +273,7 @@ def _require_one_each(name: str, items: Sequence, architecture: Architecture) ->
         )
 
 
-def _checked_views(architecture: Architecture, views: Views) -> Views:
+def checked_views(architecture: Architecture, views: Views) -> Views:
     _require_one_each("views", views, architecture)
     checked: list[Array] = []
     for index, view in enumerate(views):

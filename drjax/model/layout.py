@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from drjax.model.architecture import LAYOUTS  # noqa: F401
 from drjax.model.cpu import convolution, depthwise, normalization
 from drjax.model.cpu.convolution import Kernel
 from drjax.model.cpu.depthwise import Filters
