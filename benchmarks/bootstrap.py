@@ -13,12 +13,15 @@ def _graded() -> tuple[np.ndarray, np.ndarray]:
 
 
 def ours() -> Work:
-    from drjax.stats.estimates import estimate_grading
+    from drjax.stats.percentile import percentile_metrics
+    from drjax.stats.tallies import Outcomes
 
     labels, grades = _graded()
 
     def run() -> list:
-        estimates = estimate_grading(labels, grades, grades >= 2, np.arange(SIZE), REPLICATES)
+        estimates = percentile_metrics(
+            Outcomes(labels >= 2, grades >= 2, labels, grades), REPLICATES
+        )
         return [estimate.interval for estimate in estimates.values()]
 
     return {"drjax": run}
@@ -47,7 +50,7 @@ def theirs() -> Work:
 
 
 def measure() -> dict:
-    """Each round is a new process, so that each of ours starts JAX and compiles."""
+    """Each round is a new process, so that nothing is warm."""
     rounds = []
     for _ in range(3):
         with contestant("bootstrap:ours", **UNCACHED) as a, contestant("bootstrap:theirs") as b:

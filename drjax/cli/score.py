@@ -1,7 +1,6 @@
 """`drjax score PREDICTIONS.csv`"""
 
 import argparse
-import dataclasses
 import json
 
 from drjax.cli.flags import (
@@ -11,9 +10,9 @@ from drjax.cli.flags import (
     questions_of,
     user_path,
 )
-from drjax.report.sections_text import programme_tables
-from drjax.report.text import grades_table, results_table
-from drjax.scoring.score import read_scorable, score_gap, score_predictions
+from drjax.report.scores import grades_summary, scores_summary
+from drjax.report.sections import sections_summary
+from drjax.workflows.score import score_file
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -22,37 +21,28 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         type=user_path,
         help="a table in which label is the truth, grade the prediction",
     )
-    parser.add_argument("--json", action="store_true", help="print every figure as JSON")
+    parser.add_argument("--json", action="store_true", help="print every metric as JSON")
     parser.add_argument(
         "--gap_to",
         type=user_path,
         metavar="TABLE",
-        help="another set's predictions: also give each figure of the first minus this set's",
+        help="another set's predictions: also give each metric of the first minus this set's",
     )
     add_question_flags(parser)
     roles = ["label", "referable_label", "grade", "referable", "p_referable", "status"]
-    add_column_flags(parser, [*roles, "image", "patient", "eye", "visit"])
+    add_column_flags(parser, [*roles, "image", "patient", "eye", "visit", "site"])
 
 
 def run(flags: argparse.Namespace) -> None:
-    columns = named_columns(flags)
-    predictions = read_scorable(flags.predictions, columns)
-    other = read_scorable(flags.gap_to, columns) if flags.gap_to else None
-    questions = questions_of(flags)
-    result = score_predictions(predictions, questions=questions)
-    if other is not None:
-        # The second grader has graded the first set only.
-        alone = dataclasses.replace(questions, against=None)
-        result["other"] = score_predictions(other, questions=alone)
-        result["gap"] = score_gap(predictions, other, unit=questions.unit)
-
+    score = score_file(flags.predictions, named_columns(flags), questions_of(flags), flags.gap_to)
     if flags.json:
-        print(json.dumps(result, indent=2, allow_nan=False))
-    elif other is None:
-        tables = [results_table({flags.predictions.name: result}), grades_table(result)]
-        print(*filter(None, [*tables, programme_tables(result)]), sep="\n\n")
+        blocks = [json.dumps(score.to_json(), indent=2, allow_nan=False)]
+    elif score.other and score.gap:
+        sets = {f"A: {flags.predictions.name}": score, f"B: {flags.gap_to.name}": score.other}
+        blocks = [scores_summary({**sets, "A - B": score.gap})]
+        for side, own in zip("AB", sets.values(), strict=True):
+            blocks += [f"Set {side}", grades_summary(own), sections_summary(own)]
     else:
-        sets = {f"A: {flags.predictions.name}": result, f"B: {flags.gap_to.name}": result["other"]}
-        print(results_table(sets | {"A - B": result["gap"]}))
-        for side, figures in zip("AB", sets.values(), strict=True):
-            print(f"\nSet {side}\n\n{programme_tables(figures)}")
+        summary = scores_summary({flags.predictions.name: score})
+        blocks = [summary, grades_summary(score), sections_summary(score)]
+    print(*filter(None, blocks), sep="\n\n")

@@ -203,6 +203,7 @@ class Score(_WithPercentile):
     replicates: int
     resampled: str
     units: int
+    patient_source: str | None = None  # in words, such as "the file names"
     intervals: IntervalMethods | None = None
     rows: int
     unlabelled: int
@@ -217,6 +218,8 @@ class Score(_WithPercentile):
     by: Mapping[str, tuple[Group, ...]] | None = None
     against: Against | None = None
     tasks: Mapping[str, TaskScore] | None = None
+    other: "Score | None" = None  # another set's, with the gap to it
+    gap: Gap | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,5 @@
-"""From predictions to figures with intervals, as plain values that JSON can hold."""
+"""From a predictions table to its metrics, with intervals."""
 
-import collections
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,27 +11,50 @@ from drjax.data.predictions import Predictions, read_predictions
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.scoring import unit_metrics
+from drjax.scoring.comparisons import difference_between, gap_between  # noqa: F401
 from drjax.scoring.flow import flow, human_ungradable, refusal_reasons
 from drjax.scoring.groups import unit_groups
-from drjax.scoring.results import Difference, Gap, Score
+from drjax.scoring.results import (
+    AtPrevalence,
+    Benchmark,
+    IntervalMethods,
+    Metrics,
+    Refused,
+    Score,
+    Screening,
+)
 from drjax.scoring.second_grader import Grader, compare, paired
 from drjax.scoring.subgroups import score_groups
-from drjax.scoring.unit_metrics import HEADLINE, Estimates, as_figures, intervals_of
-from drjax.scoring.units import IMAGE, PATIENT, by_unit, check_unit, patient_numbers
-from drjax.stats import screening
-from drjax.stats.differences import gap, paired_difference
+from drjax.scoring.tasks import score_tasks
+from drjax.scoring.unit_metrics import intervals_of, metric_fields
+from drjax.scoring.units import IMAGE, PATIENT, by_unit, check_unit, patients_of, unread
+from drjax.stats import estimates, percentile, screening
+from drjax.stats.estimates import Estimates
 from drjax.stats.prevalence import predictive_values
-from drjax.stats.reliability import estimate_reliability
+from drjax.stats.resampling import DESIGN_EFFECT
 
 
 @dataclasses.dataclass(frozen=True)
 class ScoreOptions:
-    """What a screening programme may ask beyond the figures by image."""
+    """What a screening programme may ask beyond the metrics by image.
+
+    Attributes:
+        unit: What is counted: "image", "eye" or "patient".
+        by: The headers of the columns to give results by, such as `("camera",)`.
+        prevalence: The share of units with referable disease, for predictive values.
+        against: A second grader of the same images, from `second_grader.read_grader`.
+    """
 
     unit: str = IMAGE
-    by: Sequence[str] = ()  # headers of the columns to group by
+    by: Sequence[str] = ()
     prevalence: float | None = None
     against: Grader | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.by, str):
+            raise TypeError(f"by must be a sequence of headers; got the string {self.by!r}")
+        if self.prevalence is not None and not 0 < self.prevalence < 1:
+            raise ValueError(f"prevalence must lie between 0 and 1; got {self.prevalence!r}")
 
     def checked(self, images: Predictions) -> tuple[Predictions, Predictions | None]:
         """The images and the second grader's, if the table can answer. Reads no grade."""
@@ -54,172 +76,83 @@ def read_scorable(path: Path, columns: Mapping[str, str]) -> Predictions:
             f"{path} has nothing to score: of {len(predictions)} rows, "
             f"{predictions.referenced.sum()} have a label and {predictions.graded.sum()} a grade "
             "with status ok. Fill in both. If its status column means something else, "
-            "turn it off with --status_column="
+            "turn it off with `status_column=`."
         )
     return predictions
-
-
-def score_predictions(
-    predictions: Predictions, replicates: int = 5000, questions: ScoreOptions = BY_IMAGE
-) -> dict[str, Any]:
-    """What `drjax score --json` prints. docs/scoring.md describes each key."""
-    images, second = questions.checked(_with_reference(predictions))
-    unit = questions.unit
-    result = score_unit(images, unit, replicates, questions.prevalence)
-    if questions.by:
-        result["by"] = {by: score_groups(images, unit, by, replicates) for by in questions.by}
-    if second is not None:
-        result["against"] = compare(images, second, unit, replicates)
-    return result
-
-
-def score_unit(
-    images: Predictions, unit: str, replicates: int, prevalence: float | None = None
-) -> dict[str, Any]:
-    """Refuses nothing: a patient or an eye that is not understood counts as blank."""
-    units = by_unit(images, unit)
-    table = units.table
-    noun = f"{unit} visit" if unit != IMAGE and any(table.text("visit")) else unit
-    scored, graded = unit_metrics.scored(table, unit), unit_metrics.graded(table)
-    reasons = refusal_reasons(table)
-
-    of_graded = unit_metrics.graded_estimates(table, replicates)
-    of_all = unit_metrics.referral_estimates(table, replicates) if reasons else of_graded
-    headline = of_graded if unit == IMAGE else of_graded | of_all
-    result = {
-        "n": len(scored),
-        "unit": unit,
-        "unit_name": noun,
-        **as_figures(intervals_of(headline)),
-        **_grade_counts(table),
-        "referral": unit_metrics.referral_counts(scored),
-        "benchmark": {
-            "verdict": unit_metrics.referral_figures(headline)["verdict"],
-            "sensitivity": screening.TARGET_SENSITIVITY,
-            "specificity": screening.TARGET_SPECIFICITY,
-        },
-        "replicates": replicates,
-        "resampled": PATIENT if any(scored.text("patient")) else IMAGE,
-        "units": unit_metrics.count_patients(scored),
-        "rows": len(table),
-        "unlabelled": int(np.sum(~table.referenced)),
-        "refused": {
-            "n": sum(reasons.values()),
-            "reasons": reasons,
-            **unit_metrics.referral_figures(of_all),
-        },
-        "graded": {"n": len(graded), **unit_metrics.referral_figures(of_graded)},
-        "own_threshold": _own_threshold(images),
-        "flow": flow(units, unit, noun),
-        "incomplete": units.caveats,
-        "human_ungradable": human_ungradable(images, units),
-    }
-    if graded.p_referable is not None:
-        found = estimate_reliability(graded.diseased, graded.p_referable, patient_numbers(graded))
-        result["calibration"] = {name: figure.as_json() for name, figure in found._asdict().items()}
-    if unit == IMAGE and result["resampled"] == PATIENT:
-        alone = unit_metrics.graded_estimates(_without_patients(table), replicates)
-        result["by_image"] = as_figures(intervals_of(alone))
-    if prevalence is not None:
-        result["at_prevalence"] = _at_prevalence(headline, prevalence)
-    return result
-
-
-def score_gap(
-    first: Predictions, second: Predictions, replicates: int = 5000, unit: str = IMAGE
-) -> dict[str, Any]:
-    """Every figure of the first set minus the second's, each set resampled on its own."""
-    sets = [by_unit(_with_reference(images), unit).table for images in (first, second)]
-
-    def gaps(tables: Sequence[Predictions]) -> dict[str, Any]:
-        a, b = (unit_metrics.headline_estimates(tables[i], unit, replicates, i) for i in range(2))
-        return as_figures({name: gap(a[name], b[name]) for name in a if name in b})
-
-    result = gaps(sets)
-    if unit == IMAGE and any(any(unit_metrics.graded(table).text("patient")) for table in sets):
-        result["by_image"] = gaps([_without_patients(table) for table in sets])
-    return result
-
-
-def score_difference(
-    first: Sequence[Predictions], second: Sequence[Predictions], replicates: int = 5000
-) -> dict[str, Any]:
-    """Every figure of one variant minus another's, paired by image and by training seed.
-
-    Each variant gives one table for each seed, in the same order of seeds.
-    """
-    if not first or len(first) != len(second):
-        raise UserError(
-            f"cannot pair {len(first)} runs with {len(second)}. Run both with the same seeds."
-        )
-    runs = [unit_metrics.graded(_with_reference(run)) for run in (*first, *second)]
-    runs = [run.select(np.argsort(run.image, kind="stable")) for run in runs]
-    for run in runs[1:]:
-        _check_same_images(runs[0], run)
-    runs = [dataclasses.replace(run, patient=runs[0].patient) for run in runs]
-    estimates = [unit_metrics.graded_estimates(run, replicates) for run in runs]
-    seeds = len(first)
-    differences = {
-        name: paired_difference(
-            [run[name] for run in estimates[:seeds]], [run[name] for run in estimates[seeds:]]
-        )
-        for name in estimates[0]
-        if all(name in run for run in estimates)
-    }
-    return {
-        **as_figures(differences),
-        "within_noise": {
-            name: not (interval.low > 0 or interval.high < 0)
-            for name, interval in differences.items()
-            if name in HEADLINE
-        },
-        "seeds": seeds,
-        "covers": "images and seeds" if seeds > 1 else "images only",
-    }
 
 
 def score_table(
     predictions: Predictions, replicates: int = 5000, options: ScoreOptions = BY_IMAGE
 ) -> Score:
-    return Score.from_json(score_predictions(predictions, replicates, options))
-
-
-def score_units(images: Predictions, unit: str, replicates: int) -> Score:
-    return Score.from_json(score_unit(images, unit, replicates))
-
-
-def gap_between(
-    first: Predictions, second: Predictions, replicates: int = 5000, unit: str = IMAGE
-) -> Gap:
-    return Gap.from_json(score_gap(first, second, replicates, unit))
-
-
-def difference_between(
-    first: Sequence[Predictions], second: Sequence[Predictions], replicates: int = 5000
-) -> Difference:
-    return Difference.from_json(score_difference(first, second, replicates))
-
-
-def _check_same_images(first: Predictions, second: Predictions) -> None:
-    a, b = (
-        collections.Counter(zip(run.image.tolist(), run.labels.tolist(), strict=True))
-        for run in (first, second)
+    """Every metric of a table, and all that the options ask for."""
+    unit_metrics.check_scorable(predictions, replicates)
+    images, second = options.checked(predictions)
+    unit, paper = options.unit, unit_metrics.percentile_estimates(images, replicates)
+    return dataclasses.replace(
+        score_units(images, unit, replicates, options.prevalence),
+        by_image=Metrics(**metric_fields(intervals_of(paper))),
+        by=score_groups(images, unit, options.by, replicates) or None,
+        against=None if second is None else compare(images, second, unit, replicates),
     )
-    if unmatched := sorted({image for image, _ in (a - b) + (b - a)}):
-        raise UserError(
-            f"the runs cannot be paired: {len(unmatched)} images, such as {unmatched[0]!r}, are "
-            "scored in only one of them or labelled differently. Compare runs on one test set."
-        )
 
 
-def _with_reference(predictions: Predictions) -> Predictions:
-    if predictions.label is None and predictions.referable_label is None:
-        raise UserError("these predictions have no labels to score against. Add a label column.")
-    return predictions
+def score_units(
+    images: Predictions, unit: str, replicates: int, prevalence: float | None = None
+) -> Score:
+    """The metrics by one unit. A patient or an eye that is not understood counts as blank."""
+    units = by_unit(images, unit)
+    table = units.table
+    noun = f"{unit} visit" if unit != IMAGE and any(table.text("visit")) else unit
+    scored, graded = unit_metrics.scored(table, unit), unit_metrics.graded(table)
+    reasons, patients = refusal_reasons(table), patients_of(scored)
+
+    of_graded = unit_metrics.graded_estimates(table, replicates)
+    of_all = unit_metrics.referral_estimates(table, replicates) if reasons else of_graded
+    headline = of_graded if unit == IMAGE else of_graded | of_all
+    return Score(
+        n=len(scored),
+        unit=unit,
+        unit_name=noun,
+        **metric_fields(intervals_of(headline)),
+        **_grade_counts(table),
+        referral=unit_metrics.referral_counts(scored),
+        benchmark=Benchmark(
+            verdict=_screening(headline)["verdict"],
+            sensitivity=screening.TARGET_SENSITIVITY,
+            specificity=screening.TARGET_SPECIFICITY,
+        ),
+        replicates=replicates,
+        resampled=IMAGE if patients.unknown.all() else PATIENT,
+        units=len(patients.unknown),
+        patient_source=images.patient_source or None,
+        intervals=IntervalMethods(
+            method=estimates.METHOD,
+            by_image=percentile.METHOD,
+            without_patient=int(patients.unknown.sum()),
+            design_effect=DESIGN_EFFECT,
+        ),
+        rows=len(table),
+        unlabelled=int(np.sum(~table.referenced)),
+        refused=Refused(
+            n=sum(reasons.values()),
+            reasons=reasons,
+            unread=int(np.sum(table.referenced & unread(table))),
+            **_screening(of_all),
+        ),
+        graded=Screening(n=len(graded), **_screening(of_graded)),
+        own_threshold=_own_threshold(images),
+        flow=flow(units, unit, noun),
+        incomplete=units.caveats,
+        human_ungradable=human_ungradable(images, units),
+        calibration=unit_metrics.calibration_metrics(graded, of_graded),
+        at_prevalence=None if prevalence is None else _at_prevalence(headline, prevalence),
+        tasks=score_tasks(images, unit, replicates) or None,
+    )
 
 
-def _without_patients(table: Predictions) -> Predictions:
-    return dataclasses.replace(table, patient=None)
+def _screening(found: Estimates) -> dict[str, Any]:
+    intervals = unit_metrics.referral_intervals(found)
+    return intervals | {"verdict": screening.benchmark_verdict(**intervals)}
 
 
 def _grade_counts(table: Predictions) -> dict[str, Any]:
@@ -227,7 +160,8 @@ def _grade_counts(table: Predictions) -> dict[str, Any]:
         return {"grades": None, "confusion": None}
     graded, confusion = unit_metrics.graded(table), np.zeros((NUM_GRADES, NUM_GRADES), int)
     np.add.at(confusion, (graded.labels, graded.grade), 1)
-    return {"grades": confusion.sum(1).tolist(), "confusion": confusion.tolist()}
+    rows = tuple(map(tuple, confusion.tolist()))
+    return {"grades": tuple(map(sum, rows)), "confusion": rows}
 
 
 def _own_threshold(images: Predictions) -> int:
@@ -236,6 +170,14 @@ def _own_threshold(images: Predictions) -> int:
     return int(np.sum(has_grade & (images.referred != (images.grade >= REFERABLE_GRADE))))
 
 
-def _at_prevalence(estimates: Estimates, prevalence: float) -> dict[str, Any]:
-    values = predictive_values(estimates["sensitivity"], estimates["specificity"], prevalence)
-    return {"prevalence": prevalence, **{name: value.as_json() for name, value in values.items()}}
+def _at_prevalence(found: Estimates, prevalence: float) -> AtPrevalence:
+    values = predictive_values(found["sensitivity"], found["specificity"], prevalence)
+    return AtPrevalence(prevalence=prevalence, **values)
+
+
+def score_predictions(*arguments: Any) -> dict[str, Any]:
+    return score_table(*arguments).to_json()
+
+
+def score_difference(*arguments: Any) -> dict[str, Any]:
+    return difference_between(*arguments).to_json()

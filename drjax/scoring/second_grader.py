@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
@@ -14,10 +14,10 @@ from drjax.data.predictions import IDENTITY, Predictions, read_predictions
 from drjax.data.tables.headers import patient_key
 from drjax.errors import UserError
 from drjax.scoring import unit_metrics
-from drjax.scoring.unit_metrics import HEADLINE, Estimates
-from drjax.scoring.units import by_unit, patient_numbers
-from drjax.stats.differences import paired_gap
-from drjax.stats.estimates import estimate_share
+from drjax.scoring.results import HEADLINE, Against, Paired
+from drjax.scoring.units import by_unit, unread
+from drjax.stats.differences import paired_difference
+from drjax.stats.estimates import Estimates
 
 
 class Grader(NamedTuple):
@@ -33,14 +33,9 @@ def read_grader(path: Path, columns: Mapping[str, str]) -> Grader:
     try:
         predictions = read_predictions(path, columns, named_for_another=True)
     except UserError as error:
-        raise UserError(str(error).replace("--grade_column", "--against_grade_column")) from None
-    if not predictions.graded.any() and (word := str(predictions.status[0])) != "no grade":
-        raise UserError(
-            f"{path} has no graded row: a status such as {word[:40]!r} counts as a refusal. "
-            "If its status column means something else, rename it."
-        )
+        raise UserError(str(error).replace("`grade_column", "`against_grade_column")) from None
     if own and own.strip() and (predictions.grade == NO_GRADE).all():
-        raise UserError(f"{path} has no grades under {own!r}. Check --against_grade_column.")
+        raise UserError(f"{path} has no grades under {own!r}. Check `against_grade_column`.")
     return Grader(path, predictions)
 
 
@@ -51,39 +46,40 @@ def paired(first: Predictions, grader: Grader) -> tuple[Predictions, Predictions
     identity = {
         role: getattr(first if any(first.text(role)) else second, role) for role in IDENTITY
     }
-    first = dataclasses.replace(first, **identity)
+    source = (first if any(first.text("patient")) else second).patient_source
+    first = dataclasses.replace(first, **identity, patient_source=source)
     answers = ("status", "grade", "referable", "p_referable", "p_grade")
     return first, dataclasses.replace(first, **{name: getattr(second, name) for name in answers})
 
 
-def compare(first: Predictions, second: Predictions, unit: str, replicates: int) -> dict[str, Any]:
+def compare(first: Predictions, second: Predictions, unit: str, replicates: int) -> Against:
     """Neither gains by refusing hard cases: refusals refer for both, or are left out for both."""
-    everyone = [unit_metrics.referenced(by_unit(images, unit).table) for images in (first, second)]
-    both = [table.select(everyone[0].graded & everyone[1].graded) for table in everyone]
-    patients = patient_numbers(everyone[0])
+    a, b = (by_unit(images, unit).table for images in (first, second))
+    everyone = [table.select(a.referenced & ~unread(a) & ~unread(b)) for table in (a, b)]
+    both = [table.select(a.referenced & a.graded & b.graded) for table in (a, b)]
     with_refusals = [
         unit_metrics.referral_estimates(table, replicates)
-        | {"refusal_rate": estimate_share(~table.graded, patients, replicates)}
+        | {"refusal_rate": unit_metrics.refusal_rate(table, replicates)}
         for table in everyone
     ]
     without = [unit_metrics.graded_estimates(table, replicates) for table in both]
-    return {"all": _compared(everyone, with_refusals), "both_graded": _compared(both, without)}
+    return Against(all=_compared(everyone, with_refusals), both_graded=_compared(both, without))
 
 
-def _compared(tables: Sequence[Predictions], estimates: Sequence[Estimates]) -> dict[str, Any]:
+def _compared(tables: Sequence[Predictions], estimates: Sequence[Estimates]) -> Paired:
     a, b = estimates
     names = [name for name in (*HEADLINE, "refusal_rate") if name in a and name in b]
     diseased, (by_a, by_b) = tables[0].diseased, (table.referred for table in tables)
-    return {
-        "n": len(diseased),
-        "first": {name: a[name].interval.as_json() for name in names},
-        "second": {name: b[name].interval.as_json() for name in names},
-        "difference": {name: paired_gap(a[name], b[name]).as_json() for name in names},
-        "found_only_by": {
+    return Paired(
+        n=len(diseased),
+        first={name: a[name].interval for name in names},
+        second={name: b[name].interval for name in names},
+        difference={name: paired_difference([a[name]], [b[name]]) for name in names},
+        found_only_by={
             "first": int(np.sum(diseased & by_a & ~by_b)),
             "second": int(np.sum(diseased & by_b & ~by_a)),
         },
-    }
+    )
 
 
 def _matching_rows(first: Predictions, grader: Grader) -> Int[np.ndarray, " n"]:
@@ -91,7 +87,7 @@ def _matching_rows(first: Predictions, grader: Grader) -> Int[np.ndarray, " n"]:
     if not all(all(table.image.tolist()) for table in tables):
         raise UserError(
             f"To compare with {grader.path}, every row of both tables must name its image. "
-            "Add an image column, or name it with --image_column=HEADER."
+            "Add an image column, or name it with `image_column=HEADER`."
         )
     ours, theirs = (table.image.tolist() for table in tables)
     if len(set(ours)) < len(ours) or len(set(theirs)) < len(theirs):  # each patient's `left.jpg`
@@ -136,5 +132,5 @@ def _check_references(first: Predictions, second: Predictions, path: Path) -> No
             f"{path} gives {differs.sum():,} images another label than the first table does, such "
             f"as {str(first.image[differs.argmax()])!r}. Graders are compared on one reference: "
             "mend the labels, or remove that column. If it holds this grader's own grades, "
-            "name it with --against_grade_column=HEADER."
+            "name it with `against_grade_column=HEADER`."
         )

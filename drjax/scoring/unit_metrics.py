@@ -6,93 +6,121 @@ from typing import Any
 import numpy as np
 
 from drjax.data.predictions import Predictions
+from drjax.errors import UserError
 from drjax.grades import NUM_GRADES
-from drjax.scoring.units import IMAGE, patient_numbers
-from drjax.stats import screening
-from drjax.stats.estimates import Estimate, estimate_auc, estimate_grading, estimate_referral
+from drjax.scoring.results import (
+    HEADLINE,
+    OF_REFERRAL,
+    CalibrationMetrics,
+    GradeMetrics,
+    ReferralCounts,
+)
+from drjax.scoring.units import IMAGE, patients_of, unread
+from drjax.stats.checks import check_whole_number
+from drjax.stats.estimates import Estimate, Estimates, estimate_metrics, estimate_share
 from drjax.stats.intervals import Interval
-
-OF_GRADES = ("qwk", "linear_kappa", "accuracy", "within_one")
-OF_REFERRAL = ("sensitivity", "specificity")
-HEADLINE = (*OF_GRADES, *OF_REFERRAL, "auc")
-PER_GRADE = ("precision", "recall", "f1")
-
-Estimates = dict[str, Estimate]
+from drjax.stats.percentile import percentile_metrics
+from drjax.stats.reliability import calibration_line
+from drjax.stats.tallies import Outcomes
 
 
-def referenced(table: Predictions) -> Predictions:
-    return table.select(table.referenced)
+def check_scorable(predictions: Predictions, replicates: int) -> None:
+    check_whole_number("replicates", replicates, least=1)
+    if not isinstance(predictions, Predictions):
+        raise TypeError(
+            "predictions must be a table from read_predictions; "
+            f"got {type(predictions).__name__}. For arrays, use score_arrays."
+        )
+    if predictions.label is None and predictions.referable_label is None:
+        raise UserError("These predictions have no labels to score against. Add a label column.")
+
+
+def judged(table: Predictions) -> Predictions:
+    """The units that have a reference, and that the grader saw: it graded or refused them."""
+    return table.select(table.referenced & ~unread(table))
 
 
 def graded(table: Predictions) -> Predictions:
-    """The units that have both a reference and the model's answer."""
+    """The units that have both a reference and the grader's answer."""
     return table.select(table.referenced & table.graded)
 
 
 def scored(table: Predictions, unit: str) -> Predictions:
     """A refused image is taken again, but an eye or a patient without a grade is referred."""
-    return graded(table) if unit == IMAGE else referenced(table)
+    return graded(table) if unit == IMAGE else judged(table)
 
 
 def graded_estimates(table: Predictions, replicates: int, seed: int = 0) -> Estimates:
-    """Every figure that the graded units allow."""
+    """Every metric that the graded units allow."""
+    return estimate_metrics(_outcomes(table), patients_of(graded(table)), replicates, seed)
+
+
+def percentile_estimates(images: Predictions, replicates: int, seed: int = 0) -> Estimates:
+    return percentile_metrics(_outcomes(images), replicates, seed)
+
+
+def _outcomes(table: Predictions) -> Outcomes:
     rows = graded(table)
-    draws = patient_numbers(rows), replicates, seed
-    if table.on_five_grades:
-        estimates = estimate_grading(rows.labels, rows.grade, rows.referred, *draws)
-    else:
-        estimates = estimate_referral(rows.diseased, rows.referred, *draws)
-    if rows.p_referable is not None:
-        estimates["auc"] = estimate_auc(rows.diseased, rows.p_referable, *draws)
-    return estimates
+    outcomes = Outcomes(rows.diseased, rows.referred, p_referable=rows.p_referable)
+    if not table.on_five_grades:
+        return outcomes
+    return outcomes._replace(labels=rows.labels, grades=rows.grade)
 
 
 def referral_estimates(table: Predictions, replicates: int, seed: int = 0) -> Estimates:
     """Sensitivity and specificity, with every refusal counted as a referral."""
-    rows = referenced(table)
-    return estimate_referral(rows.diseased, rows.referred, patient_numbers(rows), replicates, seed)
+    rows = judged(table)
+    outcomes = Outcomes(rows.diseased, rows.referred)
+    return estimate_metrics(outcomes, patients_of(rows), replicates, seed)
 
 
 def headline_estimates(table: Predictions, unit: str, replicates: int, seed: int = 0) -> Estimates:
     estimates = graded_estimates(table, replicates, seed)
-    if unit != IMAGE and not table.graded[table.referenced].all():
+    if not scored(table, unit).graded.all():
         estimates |= referral_estimates(table, replicates, seed)
     return estimates
 
 
-def intervals_of(estimates: Mapping[str, Estimate]) -> dict[str, Interval]:
+def refusal_rate(table: Predictions, replicates: int) -> Estimate:
+    """Among the units that the grader saw, with a reference or without."""
+    seen = table.select(~unread(table))
+    return estimate_share(~seen.graded, patients_of(seen), replicates)
+
+
+def calibration_metrics(rows: Predictions, estimates: Estimates) -> CalibrationMetrics | None:
+    """Of graded rows, given their estimates."""
+    if rows.p_referable is None:
+        return None
+    line = calibration_line(rows.diseased, rows.p_referable, patients_of(rows))
+    return CalibrationMetrics(**line, brier=estimates["brier"].interval)
+
+
+def intervals_of(estimates: Estimates) -> dict[str, Interval]:
     return {name: estimate.interval for name, estimate in estimates.items()}
 
 
-def as_figures(intervals: Mapping[str, Interval]) -> dict[str, Any]:
-    """The headline and per-grade figures for JSON. Those of grades are None without grades."""
-    figures: dict[str, Any] = dict.fromkeys(OF_GRADES)
-    figures |= {name: intervals[name].as_json() for name in HEADLINE if name in intervals}
-    figures["per_grade"] = None
-    if "qwk" in intervals:
-        figures["per_grade"] = [
-            {name: intervals[f"{name}_{grade}"].as_json() for name in PER_GRADE}
-            for grade in range(NUM_GRADES)
-        ]
-    return figures
+def metric_fields(intervals: Mapping[str, Interval]) -> dict[str, Any]:
+    """The fields of `Metrics`."""
+    per_grade = None
+    if "f1_0" in intervals:
+        per_grade = tuple(
+            GradeMetrics(
+                **{name: intervals[f"{name}_{k}"] for name in ("precision", "recall", "f1")}
+            )
+            for k in range(NUM_GRADES)
+        )
+    return {name: intervals.get(name) for name in HEADLINE} | {"per_grade": per_grade}
 
 
-def referral_figures(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
-    intervals = [estimates[name].interval for name in OF_REFERRAL]
-    figures = {name: found.as_json() for name, found in zip(OF_REFERRAL, intervals, strict=True)}
-    return figures | {"verdict": screening.benchmark_verdict(*intervals)}
+def referral_intervals(estimates: Estimates) -> dict[str, Any]:
+    return {name: estimates[name].interval for name in OF_REFERRAL}
 
 
-def referral_counts(rows: Predictions) -> dict[str, int]:
+def referral_counts(rows: Predictions) -> ReferralCounts:
     diseased, referred = rows.diseased, rows.referred
-    return {
-        "true_positive": int(np.sum(diseased & referred)),
-        "false_negative": int(np.sum(diseased & ~referred)),
-        "false_positive": int(np.sum(~diseased & referred)),
-        "true_negative": int(np.sum(~diseased & ~referred)),
-    }
-
-
-def count_patients(rows: Predictions) -> int:
-    """A row without a patient counts as one."""
-    return int(patient_numbers(rows).max(initial=-1)) + 1
+    return ReferralCounts(
+        true_positive=int(np.sum(diseased & referred)),
+        false_negative=int(np.sum(diseased & ~referred)),
+        false_positive=int(np.sum(~diseased & referred)),
+        true_negative=int(np.sum(~diseased & ~referred)),
+    )

@@ -11,11 +11,12 @@ from drjax.data.predictions import IDENTITY, UNKNOWN, Predictions
 from drjax.data.tables import EYES, TEXT
 from drjax.data.tables.headers import patient_key
 from drjax.errors import UserError
-from drjax.stats.resampling import number_units
+from drjax.stats.resampling import Patients, number_units
 from drjax.status import Status
 
 IMAGE, EYE, PATIENT = UNITS = ("image", "eye", "patient")
 _NEEDS = {IMAGE: (), EYE: ("patient", "eye"), PATIENT: ("patient",)}
+_UNREAD = {status.value for status in Status if status.unread}
 _TIME = re.compile(r"(?<=\d)[ ,T]+\d\d?:\d\d.*")  # two eyes are photographed minutes apart
 
 Numbers = Int[np.ndarray, " n"]  # each row's group, counted from 0 as they first appear
@@ -30,18 +31,20 @@ class Units(NamedTuple):
 
 def check_unit(images: Predictions, unit: str) -> None:
     """Refuses a table that does not say which images belong together."""
+    if unit not in UNITS:
+        raise ValueError(f"unit must be one of {', '.join(UNITS)}; got {unit!r}")
     for role in _NEEDS[unit]:
         if not any(images.text(role)):
             raise UserError(
-                f"--unit={unit} needs the column {role!r}, which is missing or empty. "
-                f"Add it, or name it with --{role}_column=HEADER."
+                f"`unit={unit}` needs the column {role!r}, which is missing or empty. "
+                f"Add it, or name it with `{role}_column=HEADER`."
             )
     eyes = [] if unit == IMAGE else images.text("eye")
     for row, eye in enumerate(eyes):
         if eye and eye not in EYES:
             raise UserError(
                 f"The eye of {images.image[row] or f'image {row + 1}'!r} is {eye[:80]!r}. Use left "
-                "and right, L and R, or OS and OD, or turn the column off with --eye_column="
+                "and right, L and R, or OS and OD, or turn the column off with `eye_column=`."
             )
 
 
@@ -81,6 +84,7 @@ def by_unit(images: Predictions, unit: str) -> Units:
         patient=named.patient,
         eye=named.eye if unit == EYE else None,
         visit=named.visit,
+        site=named.site,
     )
     return Units(table, units, _caveats(images, unit, units, table))
 
@@ -91,9 +95,22 @@ def eye_numbers(images: Predictions) -> Numbers:
     return number_units((visit, eye) if visit and eye in EYES else None for visit, eye in keys)
 
 
-def patient_numbers(rows: Predictions) -> Numbers:
+def patients_of(rows: Predictions) -> Patients:
     """What the bootstrap resamples."""
-    return number_units(map(patient_key, rows.text("patient")))
+    return Patients.of(map(patient_key, rows.text("patient")))
+
+
+def patient_numbers(rows: Predictions) -> Numbers:
+    return patients_of(rows).of_row
+
+
+def unread(rows: Predictions) -> Mask:
+    """The images whose file is missing or was not read, or the units with such an eye.
+
+    That is no finding. They are left out of every metric, whatever a fellow eye shows: to keep
+    only those whom the fellow eye refers would flatter the sensitivity.
+    """
+    return np.array([status in _UNREAD for status in rows.status.tolist()], bool)
 
 
 def any_in(groups: Numbers, mask: Mask) -> Bool[np.ndarray, " groups"]:
@@ -112,10 +129,12 @@ def _last_in(groups: Numbers, order: Int[np.ndarray, " n"]) -> Int[np.ndarray, "
     return order[largest_in(groups[order], np.arange(len(order)), 0)]
 
 
-def _visit_keys(images: Predictions) -> list[tuple[str, str] | None]:
-    pairs = zip(images.text("patient"), images.text("visit"), strict=True)
+def _visit_keys(images: Predictions) -> list[tuple[str, ...] | None]:
+    """Each site may number its patients from 1."""
+    rows = zip(images.text("site"), images.text("patient"), images.text("visit"), strict=True)
     return [
-        (patient_key(who), patient_key(_TIME.sub("", when))) if who else None for who, when in pairs
+        tuple(map(patient_key, (where, who, _TIME.sub("", when)))) if who else None
+        for where, who, when in rows
     ]
 
 
@@ -130,9 +149,10 @@ def _ungradable_eye(images: Predictions, eyes: Numbers) -> Mask:
 
 
 def _status(images: Predictions, eyes: Numbers, units: Numbers) -> Shaped[np.ndarray, " units"]:
-    """`ok`, or why an eye has no grade."""
-    blind = ~any_in(eyes, images.graded)[eyes]
-    telling = _last_in(units, np.argsort(blind, kind="stable"))
+    """`ok`, or why an eye has no grade. An eye that nobody saw outranks one that was refused."""
+    blind, seen = ~any_in(eyes, images.graded)[eyes], ~unread(images)
+    rank = np.where(any_in(eyes, seen)[eyes], blind & seen, 2)
+    telling = _last_in(units, np.argsort(rank, kind="stable"))
     return np.where(blind[telling], np.asarray(images.status, TEXT)[telling], Status.OK)
 
 

@@ -4,54 +4,41 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Float
+from scipy.special import stdtrit
 
 from drjax.stats.estimates import Estimate
-from drjax.stats.intervals import Z_95, Interval, percentile_interval, wilson_bounds
+from drjax.stats.intervals import TAIL, Z_95, Interval, pooled_interval
 
 
 def gap(first: Estimate, second: Estimate) -> Interval:
     """First minus second, for separate sets that were resampled with different seeds."""
-    a, b = first.interval, second.interval
-    interval = percentile_interval(a.value - b.value, first.replicates - second.replicates)
-    if not (first.wilson or second.wilson):
-        return interval
-    # Replicates without spread would hide one side's uncertainty: Newcombe's rule keeps it.
-    return interval._replace(
-        low=interval.value - math.hypot(a.value - a.low, b.high - b.value),
-        high=interval.value + math.hypot(a.high - a.value, b.value - b.low),
-    )
-
-
-def paired_gap(first: Estimate, second: Estimate) -> Interval:
-    """First minus second, for two graders of the same units, resampled with the same draws."""
     value = first.interval.value - second.interval.value
-    interval = percentile_interval(value, first.replicates - second.replicates)
-    if math.isnan(value) or interval.high - interval.low > 1e-12 or not first.trials:
-        return interval
-    # Graders who never differed in so many patients may yet differ in this share of them.
-    _, margin = wilson_bounds(0, first.trials)
-    return interval._replace(low=max(value - margin, -1), high=min(value + margin, 1))
+    return pooled_interval(value, first.replicates[:, None] - second.replicates[None])
 
 
 def paired_difference(first: Sequence[Estimate], second: Sequence[Estimate]) -> Interval:
     """The mean over training seeds of first minus second.
 
     Each side holds one estimate for each seed, all from the same images and the same draws. The
-    variance is that of the mean's replicates, which is due to the images, plus that of the mean
-    over seeds. The quantile is Student's, with one degree of freedom fewer than there are seeds.
-    With one seed it is the normal quantile, and the interval covers the images only.
+    imagined patient is one on whom the two sides differ, so sides that never differed still may.
+    With one seed the interval covers the images only. With more, the variance of the mean over
+    seeds is added, and the quantile is Student's, with one degree of freedom fewer than seeds.
     """
-    from scipy.special import stdtrit  # slow to import, and plain scoring has no use for it
-
     pairs = list(zip(first, second, strict=True))
     by_seed = np.array([a.interval.value - b.interval.value for a, b in pairs])
-    replicates = np.mean([a.replicates - b.replicates for a, b in pairs], axis=0)
-    defined = replicates[np.isfinite(replicates)]
+    replicates = np.mean([_discordant(a) - _discordant(b)[::-1] for a, b in pairs], axis=0)
+    interval = pooled_interval(by_seed.mean(), replicates)
+    if len(pairs) == 1:
+        return interval
+    of_seeds = by_seed.std(ddof=1) / math.sqrt(len(pairs))
+    quantile = float(stdtrit(len(pairs) - 1, 1 - TAIL))
+    below, above = (math.hypot((end - interval.value) / Z_95, of_seeds) for end in interval[1:3])
+    return interval._replace(
+        low=interval.value - quantile * below, high=interval.value + quantile * above
+    )
 
-    variance = defined.var(ddof=1) if len(defined) > 1 else math.nan
-    quantile = Z_95
-    if len(pairs) > 1:
-        variance += by_seed.var(ddof=1) / len(pairs)
-        quantile = stdtrit(len(pairs) - 1, 0.975)
-    value, margin = float(by_seed.mean()), float(quantile * math.sqrt(variance))
-    return Interval(value, value - margin, value + margin, len(replicates) - len(defined))
+
+def _discordant(estimate: Estimate) -> Float[np.ndarray, "2 replicates"]:
+    wrong, right = estimate.replicates
+    return np.stack([estimate.discord * wrong + (1 - estimate.discord) * right, right])

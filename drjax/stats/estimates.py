@@ -1,127 +1,183 @@
-"""Every metric of one set of graded images, with its interval and its bootstrap replicates."""
+"""Every metric of one set of graded images, with an interval that holds in a small study too.
 
+The method is the Bayesian bootstrap over patients, with one imagined patient added. Each replicate
+gives every patient a random weight, and is worked out twice: with the imagined patient graded
+wrongly, and rightly. The interval is the middle 95% of both together. The imagined patient stands
+for the errors that a small sample happens not to hold. For a proportion of independent rows, this
+is exactly the mid-p binomial interval.
+
+Neither the weights nor the imagined patient depend on the grader's answers. So an error that
+lowers a metric in each replicate can only lower both of its bounds.
+
+References:
+    Rubin, "The Bayesian bootstrap", The Annals of Statistics 9(1), 1981.
+"""
+
+import math
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
-from drjax.grades import NUM_GRADES, REFERABLE_GRADE
-from drjax.stats import metrics
-from drjax.stats.intervals import Interval, percentile_interval, wilson_bounds
-from drjax.stats.resampling import map_samples, resample_tables
+from drjax.grades import NUM_GRADES
+from drjax.stats.intervals import Interval, mid_p_bounds, pooled_interval
+from drjax.stats.resampling import Patients, gamma_weights
+from drjax.stats.tallies import KAPPA_POWERS, SHAPE, Outcomes, Totals, kappa, weighted_totals
 
-# Tallies are so small that optimising their code takes longer than running it.
-_tally_metrics = jax.jit(
-    jax.vmap(metrics.tally_metrics), compiler_options={"xla_backend_optimization_level": 0}
-)
-_ranking_auc = jax.jit(jax.vmap(metrics.ranking_auc))
+METHOD = "Bayesian bootstrap with a mid-p correction"
+# The imagined patient's error in kappa or the AUC is mostly a gross one. The AUC, and paired
+# differences in both, still hold the truth with this much of it, and are a third narrower.
+SOFTENED = 0.6
+
+Samples = Float[np.ndarray, " samples"]  # the data as they are, then each replicate
+Rows = Bool[np.ndarray, " n"]
 
 
 class Estimate(NamedTuple):
     interval: Interval
-    replicates: Float[np.ndarray, " replicates"]  # NaN where undefined
-    wilson: bool = False  # the replicates had no spread, so the interval is Wilson's
-    trials: int = 0  # the patients that it rests on; for the AUC, those of the smaller class
+    replicates: Float[np.ndarray, "ways replicates"]  # the imagined patient wrong, then right
+    patients: int  # that it rests on; for the AUC, those of the smaller class
+    discord: float = 1  # how much of the imagined error a paired difference takes
 
 
-def estimate_grading(
-    labels: Int[np.ndarray, " n"],
-    grades: Int[np.ndarray, " n"],
-    referred: Bool[np.ndarray, " n"],
-    units: Int[np.ndarray, " n"],
-    replicates: int = 5000,
-    seed: int = 0,
-) -> dict[str, Estimate]:
-    """Kappas, accuracy, `within_one`, sensitivity, specificity and per-grade figures.
+Estimates = dict[str, Estimate]
 
-    Those of grade 2, say, are `precision_2`, `recall_2` and `f1_2`. `units` numbers each row's
-    patient, as `number_units` does; `arange(n)` resamples images.
+
+class _Imagined(NamedTuple):
+    """The imagined patient of each sample, who weighs nothing in the first."""
+
+    weight: Samples
+    chance: Samples  # uniform from 0 to 1
+    label: np.ndarray
+    wrong_grade: np.ndarray
+
+    @classmethod
+    def draw(cls, replicates: int, seed: int) -> "_Imagined":
+        generator, samples = np.random.default_rng([seed, 0]), replicates + 1
+        weight = np.append(0, generator.standard_exponential(replicates))
+        label = generator.integers(NUM_GRADES, size=samples)
+        wrong = (label + generator.integers(1, NUM_GRADES, samples)) % NUM_GRADES
+        return cls(weight, generator.random(samples), label, wrong)
+
+
+def estimate_metrics(
+    outcomes: Outcomes, patients: Patients, replicates: int = 5000, seed: int = 0
+) -> Estimates:
+    """Every metric that the outcomes allow.
+
+    `sensitivity` and `specificity` are always there. Grades add `qwk`, `linear_kappa`, `accuracy`,
+    `within_one` and, for grade 2 say, `precision_2`, `recall_2` and `f1_2`. Probabilities add
+    `auc` and `brier`.
     """
-    cells = np.ravel_multi_index((labels, grades, referred), metrics.TALLY_SHAPE)
-    tallies = resample_tables(cells, metrics.TALLY_SHAPE, units, replicates, seed)
-    samples = map_samples(_tally_metrics, tallies)
+    totals = weighted_totals(outcomes, patients.of_row, gamma_weights(patients, replicates, seed))
+    imagined = _Imagined.draw(replicates, seed)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        estimates = _proportions(outcomes, patients, totals, imagined)
+        if outcomes.grades is not None:
+            estimates |= _kappas(patients, totals, imagined)
+        if outcomes.p_referable is not None:
+            estimates["auc"] = _auc(outcomes, patients, totals, imagined)
+            estimates["brier"] = _brier(patients, totals, imagined)
+    return with_f1(estimates)
 
-    estimates = {}
-    for name, values in zip(metrics.TALLY_METRICS, samples.T, strict=True):
-        estimates[name] = _estimate(values)._replace(trials=_count(units))
-        if name in metrics.PROPORTIONS:
-            _, trials = metrics.PROPORTIONS[name]
-            estimates[name] = _with_width(estimates[name], units[trials[cells]])
-    for grade in range(NUM_GRADES):
-        estimates[f"f1_{grade}"] = _f1(estimates.pop(f"jaccard_{grade}"))
+
+def estimate_share(hits: Rows, patients: Patients, replicates: int = 5000) -> Estimate:
+    """The share of the rows that are hits."""
+    outcomes = Outcomes(np.ones(len(hits), bool), hits)
+    return estimate_metrics(outcomes, patients, replicates)["sensitivity"]
+
+
+def with_f1(estimates: Estimates) -> Estimates:
+    """F1 rises with the Jaccard index, a plain proportion, so it takes over its interval."""
+
+    def f1(jaccard: Estimate) -> Estimate:
+        value, low, high = (2 * x / (1 + x) for x in jaccard.interval[:3])
+        return jaccard._replace(
+            interval=Interval(value, low, high, jaccard.interval.dropped),
+            replicates=2 * jaccard.replicates / (1 + jaccard.replicates),
+        )
+
+    return {
+        name.replace("jaccard", "f1"): f1(estimate) if "jaccard" in name else estimate
+        for name, estimate in estimates.items()
+    }
+
+
+def _proportions(
+    outcomes: Outcomes, patients: Patients, totals: Totals, imagined: _Imagined
+) -> Estimates:
+    estimates, cells = {}, outcomes.cells
+    labels = np.unravel_index(cells, SHAPE)[0]
+    for name, proportion in outcomes.proportions.items():
+        hits, trials = np.array(proportion, float) @ totals.tallies
+        # The rows that could be trials, whatever the grader had answered.
+        eligible = proportion.trials.reshape(NUM_GRADES, -1).any(1)[labels]
+        size, count = _size(patients, eligible), patients.count(proportion.trials[cells])
+        added = size * imagined.weight
+        estimate = _estimate(np.stack([hits, hits + added]) / (trials + added), count)
+        if count and _independent(patients, eligible):  # then the replicates' limit is known
+            low, high = mid_p_bounds(float(hits[0] / size), float((trials - hits)[0] / size))
+            estimate = estimate._replace(interval=Interval(estimate.interval.value, low, high))
+        estimates[name] = estimate
     return estimates
 
 
-def estimate_referral(
-    diseased: Bool[np.ndarray, " n"],
-    referred: Bool[np.ndarray, " n"],
-    units: Int[np.ndarray, " n"],
-    replicates: int = 5000,
-    seed: int = 0,
-) -> dict[str, Estimate]:
-    """Sensitivity and specificity, which need no grades."""
-    labels = REFERABLE_GRADE * diseased
-    estimates = estimate_grading(labels, labels, referred, units, replicates, seed)
-    return {name: estimates[name] for name in ("sensitivity", "specificity")}
+def _kappas(patients: Patients, totals: Totals, imagined: _Imagined) -> Estimates:
+    """The imagined patient has any label, and is given any other grade, or the right one."""
+    confusions = np.stack([totals.confusion] * 2, axis=2)
+    added, sample = _size(patients) * imagined.weight, np.arange(len(imagined.weight))
+    for way, grade in enumerate((imagined.wrong_grade, imagined.label)):
+        confusions[imagined.label, grade, way, sample] += added
+    flat = confusions.reshape(NUM_GRADES, NUM_GRADES, -1)
+    return {
+        name: _estimate(kappa(flat, power).reshape(2, -1), len(patients.unknown), SOFTENED)
+        for name, power in KAPPA_POWERS.items()
+    }
 
 
-def estimate_share(
-    hits: Bool[np.ndarray, " n"], units: Int[np.ndarray, " n"], replicates: int = 5000
-) -> Estimate:
-    return estimate_referral(np.ones(len(hits), bool), hits, units, replicates)["sensitivity"]
-
-
-def estimate_auc(
-    diseased: Bool[np.ndarray, " n"],
-    scores: Float[np.ndarray, " n"],
-    units: Int[np.ndarray, " n"],
-    replicates: int = 5000,
-    seed: int = 0,
-) -> Estimate:
-    """The area under the ROC curve. Undefined if a score is NaN or a class is absent."""
-    if np.isnan(scores).any() or diseased.all() or not diseased.any():
-        return _estimate(np.full(replicates + 1, np.nan))
-    levels = _score_levels(diseased, scores)
-    # Rounded up, so that sets of like size share one compiled program.
-    shape = (max(256, 1 << int(levels.max()).bit_length()), 2)
-    rankings = resample_tables(2 * levels + diseased, shape, units, replicates, seed)
-    estimate = _estimate(map_samples(_ranking_auc, rankings))
-    # AUC varies no more than a proportion of the smaller class would.
-    return _with_width(estimate, units[diseased], units[~diseased])
-
-
-def _score_levels(
-    diseased: Bool[np.ndarray, " n"], scores: Float[np.ndarray, " n"]
-) -> Int[np.ndarray, " n"]:
-    """Ranks the scores. Neighbours of one class share a rank, which leaves every AUC as it is."""
-    _, ranks = np.unique(scores, return_inverse=True)
-    share = np.bincount(ranks, diseased) / np.bincount(ranks)
-    joins_previous = (share[1:] == share[:-1]) & np.isin(share[1:], (0, 1))
-    return np.concatenate([[0], np.cumsum(~joins_previous)])[ranks]
-
-
-def _estimate(values: Float[np.ndarray, " samples"]) -> Estimate:
-    return Estimate(percentile_interval(values[0], values[1:]), values[1:])
-
-
-def _with_width(estimate: Estimate, *trial_units: Int[np.ndarray, " _trials"]) -> Estimate:
-    """Takes Wilson's interval where the bootstrap's has no width, as at 0 or 100%."""
-    # A patient is one trial, however many images they have.
-    interval, trials = estimate.interval, min(map(_count, trial_units))
-    if np.isnan(interval.value) or interval.low < interval.high:
-        return estimate._replace(trials=trials)
-    low, high = wilson_bounds(interval.value, trials)
-    return Estimate(interval._replace(low=low, high=high), estimate.replicates, True, trials)
-
-
-def _count(units: Int[np.ndarray, " n"]) -> int:
-    return int(np.count_nonzero(np.bincount(units)))
-
-
-def _f1(jaccard: Estimate) -> Estimate:
-    value, low, high = metrics.f1_from_jaccard(np.array(jaccard.interval[:3])).tolist()
-    interval = Interval(value, low, high, jaccard.interval.dropped)
-    return jaccard._replace(
-        interval=interval, replicates=metrics.f1_from_jaccard(jaccard.replicates)
+def _auc(outcomes: Outcomes, patients: Patients, totals: Totals, imagined: _Imagined) -> Estimate:
+    """The imagined patient is of the smaller class, and ranks anywhere below its mean, or above."""
+    count, name, rows = min(
+        (patients.count(rows), name, rows)
+        for name, rows in (("sensitivity", outcomes.diseased), ("specificity", ~outcomes.diseased))
     )
+    added = SOFTENED * _size(patients, rows) * imagined.weight
+    share = added / (outcomes.proportions[name].trials @ totals.tallies + added)
+    return _estimate(_moved(totals.auc, share * imagined.chance), count, SOFTENED)
+
+
+def _brier(patients: Patients, totals: Totals, imagined: _Imagined) -> Estimate:
+    """The imagined patient's squared error lies anywhere above the mean, or below."""
+    added, rows = _size(patients) * imagined.weight, totals.tallies.sum(0)
+    moved = _moved(totals.squared_error / rows, added / (rows + added) * imagined.chance)
+    return _estimate(moved[::-1], len(patients.unknown))
+
+
+def _moved(mean: Samples, share: Samples) -> Float[np.ndarray, "2 samples"]:
+    """This share of the way to 0, and to 1."""
+    return np.stack([mean - share * mean, mean + share * (1 - mean)])
+
+
+def _size(patients: Patients, rows: Rows | slice = slice(None)) -> float:
+    """How many rows the imagined patient has: as many as the patient of a typical row."""
+    counts = np.bincount(patients.of_row[rows], minlength=len(patients.unknown))
+    return float(patients.variances @ counts**2 / counts.sum()) if counts.any() else math.nan
+
+
+def _independent(patients: Patients, rows: Rows) -> bool:
+    """Whether there are rows, each of another patient, and all are known or all unknown."""
+    unknown = patients.unknown[patients.of_row[rows]]
+    return unknown.all() == unknown.any() and patients.count(rows) == len(unknown)
+
+
+def _estimate(
+    samples: Float[np.ndarray, "2 samples"], patients: int, discord: float = 1
+) -> Estimate:
+    replicates = samples[:, 1:]
+    return Estimate(pooled_interval(samples[0, 0], replicates), replicates, patients, discord)
+
+
+def estimate_grading(
+    labels: np.ndarray, grades: np.ndarray, referred: Rows, units: np.ndarray
+) -> Estimates:
+    return estimate_metrics(Outcomes(labels >= 2, referred, labels, grades), Patients.of(units))

@@ -1,76 +1,96 @@
-"""Bootstrap draws, and a statistic vmapped over them in batches of bounded size.
+"""The weights that each bootstrap replicate gives to the patients.
 
-The draws come from NumPy. They cost no compilation, are the same on any device, and depend on the
-seed and the units alone, so two statistics given the same seed are paired.
+They come from NumPy, so they are the same on any device. They depend on the seed and the patients
+alone, so two graders who are given one seed are paired. The first sample is always the data as
+they are.
 """
 
-import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-DRAWN_AT_ONCE = 2**15  # numbers; small enough to stay in a core's cache
-MAPPED_AT_ONCE = 2**18
+# A row whose patient is unknown may have its fellow eye in the table. Independent rows would have
+# a design effect of 1, and eyes that always agree one of 2.
+DESIGN_EFFECT = 1.5
+DRAWN_AT_ONCE = 2**16  # numbers; small enough to stay in a core's cache
+_BLOCK = 128  # replicates
+_QUANTILES = 2**12
 
 
 def number_units(groups: Iterable[Any]) -> Int[np.ndarray, " n"]:
     """Numbers groups from 0 as they first appear. A row with a blank group stands alone."""
     numbers: dict[Any, int] = {}
-    keys = (
-        object() if group is None or group == "" or group != group else group for group in groups
-    )
+    keys = (object() if _is_blank(group) else group for group in groups)
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+
+
+def _is_blank(group: Any) -> bool:
+    return group is None or group == "" or group != group
+
+
+class Patients(NamedTuple):
+    """Whose each row is. A row with no known patient has a number of its own."""
+
+    of_row: Int[np.ndarray, " n"]
+    unknown: Bool[np.ndarray, " patients"]
+
+    @classmethod
+    def of(cls, ids: Iterable[Any]) -> "Patients":
+        """From each row's ID, which is None, "" or NaN where it is unknown."""
+        ids = list(ids)
+        of_row = number_units(ids)
+        return cls(of_row, np.bincount(of_row, list(map(_is_blank, ids))) > 0)
+
+    @property
+    def variances(self) -> Float[np.ndarray, " patients"]:
+        """Of each patient's weight, whose mean is 1."""
+        return np.where(self.unknown, DESIGN_EFFECT, 1)
+
+    def count(self, rows: Bool[np.ndarray, " n"]) -> int:
+        return int(np.count_nonzero(np.bincount(self.of_row[rows])))
+
+
+def gamma_weights(
+    patients: Patients, replicates: int, seed: int
+) -> Iterator[Float[np.ndarray, "patients _samples"]]:
+    """Blocks of weights for the Bayesian bootstrap. Adding patients leaves the others' alone."""
+    count = len(patients.unknown)
+    yield np.ones((count, 1))
+    offsets = (_QUANTILES * patients.unknown).astype(np.uint16)[:, None]
+    for done in range(0, replicates, _BLOCK):
+        bits = np.random.PCG64([seed, 1, done]).random_raw((count, _BLOCK // 4)).view(np.uint16)
+        yield _gamma_quantiles().take((bits[:, : replicates - done] & (_QUANTILES - 1)) | offsets)
+
+
+@functools.cache
+def _gamma_quantiles() -> Float[np.ndarray, " quantiles"]:
+    """For a known patient, then an unknown one. Looking a weight up is faster than drawing it."""
+    from scipy.special import gammaincinv  # `predict` numbers patients, and must start quickly
+
+    variances = np.array([[1], [DESIGN_EFFECT]])
+    weights = variances * gammaincinv(1 / variances, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return np.ceil(weights.ravel() * 2**24) / 2**24  # so that sums are exact, in any order
 
 
 def draw_units(
     count: int, replicates: int, seed: int
-) -> Iterator[Int[np.ndarray, "samples count"]]:
-    """Blocks of samples of `count` units: first the units as they are, then each replicate's."""
+) -> Iterator[Int[np.ndarray, "_samples count"]]:
+    """Blocks of samples of `count` units, drawn with replacement for the percentile bootstrap."""
     yield np.arange(count)[None]
     generator = np.random.default_rng(seed)
-    block = int(np.clip(DRAWN_AT_ONCE // max(count, 1), 1, 64))
+    block = int(np.clip(DRAWN_AT_ONCE // max(count, 1), 8, 256))
     for done in range(0, replicates, block):
         yield generator.integers(count, size=(min(block, replicates - done), count))
 
 
-def resample_tables(
-    cells: Int[np.ndarray, " n"],
-    shape: tuple[int, ...],
-    units: Int[np.ndarray, " n"],
-    replicates: int,
-    seed: int,
-) -> Iterator[Float[np.ndarray, "*shape"]]:
-    """The table of counts in which row i falls in flat cell `cells[i]`, then each replicate's.
-
-    `units` must come from `number_units`, or be `arange(n)`.
-    """
-    count, size = int(units.max(initial=-1)) + 1, math.prod(shape)
+def times_drawn(
+    count: int, replicates: int, seed: int
+) -> Iterator[Float[np.ndarray, "count _samples"]]:
+    """The draws of `draw_units` as weights."""
     for drawn in draw_units(count, replicates, seed):
-        sample = np.arange(len(drawn))[:, None]
-        if count == len(cells):  # each row is its own unit
-            hit, weights = cells[drawn], None
-        else:
-            times = np.bincount((drawn + count * sample).ravel(), minlength=drawn.size)
-            hit, weights = cells[None], times.reshape(drawn.shape).take(units, axis=1).ravel()
-        tables = np.bincount((hit + size * sample).ravel(), weights, len(drawn) * size)
-        yield from tables.reshape(len(drawn), *shape).astype(float)
-
-
-def map_samples(
-    vmapped: Callable[[Any], Any], samples: Iterator[np.ndarray]
-) -> Float[np.ndarray, "samples ..."]:
-    """A vmapped statistic of every sample, in double precision."""
-    import jax
-
-    first = next(samples)
-    samples = itertools.chain([first], samples)
-    batch_size = max(1, min(1024, MAPPED_AT_ONCE // first.size))
-    results = []
-    with jax.enable_x64(True):
-        while batch := list(itertools.islice(samples, batch_size)):
-            padded = np.array(batch + [first] * (batch_size - len(batch)))  # one shape, one compile
-            results.append(np.array(vmapped(padded), float)[: len(batch)])
-    return np.concatenate(results)
+        places = drawn * len(drawn) + np.arange(len(drawn))[:, None]
+        times = np.bincount(places.ravel(), minlength=drawn.size)
+        yield times.reshape(count, len(drawn)).astype(float)

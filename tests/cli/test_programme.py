@@ -132,7 +132,7 @@ def test_a_tuned_threshold_decides_and_not_the_grade(score):
     assert (counts(result), result["own_threshold"]) == ((1, 1, 0, 1), 3)
 
 
-def test_yes_or_no_gives_the_same_referral_figures_and_no_kappa(score):
+def test_yes_or_no_gives_the_same_referral_metrics_and_no_kappa(score):
     words = {"0": "No", "1": "non-referable", "2": "Refer", "3": "YES", "4": "1.0"}
     rows = [line.split(",") for line in CLINIC.replace(",label,", ",Referable label,").splitlines()]
     table = "\n".join(",".join([*r[:3], words.get(r[3], r[3]), *r[4:]]) for r in rows)
@@ -156,7 +156,7 @@ def test_a_unit_belongs_to_the_group_that_its_images_agree_on(score):
     assert {g[name] for g in groups for name in ("sensitivity", "qwk", "refusal_rate")} == {None}
 
 
-def test_a_group_has_the_figures_of_its_rows_alone_if_there_are_enough(score):
+def test_a_group_has_the_metrics_of_its_rows_alone_if_there_are_enough(score):
     rows = [f"{n % 5},{'' if n % 11 == 0 else n % 4},{'x' if n < 60 else 'y'}" for n in range(75)]
     x, y = score("\n".join(["label,grade,site", *rows]), "--by=site")["by"]["site"]
     alone = score("\n".join(["label,grade,site", *rows[:60]]))
@@ -169,7 +169,8 @@ def test_a_paired_difference_matches_scipy(score):
     rng = np.random.default_rng(0)
     ours = rng.random(400) < 0.8
     theirs = ours ^ (rng.random(400) < 0.2)
-    first = ["image,label,grade", *(f"x/{n:04}.jpg,2,{2 * hit}" for n, hit in enumerate(ours))]
+    first = ["image,patient,label,grade"]
+    first += [f"x/{n:04}.jpg,{n},2,{2 * hit}" for n, hit in enumerate(ours)]
     second = ["image,refer", *(f"{n},{theirs[n]}" for n in rng.permutation(400))]
     found = score("\n".join(first), against="\n".join(second))["against"]["all"]
     expected = stats.bootstrap((1.0 * ours - theirs,), np.mean, method="percentile", rng=0)
@@ -232,10 +233,104 @@ def test_two_eyes_photographed_minutes_apart_are_one_visit(score):
 
 def test_a_second_graders_own_kind_of_status_is_not_taken_for_refusals(score):
     ours, theirs = "image,label,grade\na,0,0\nb,2,2\n", "image,grade,status\na,0,Final\nb,2,Final\n"
-    assert "a status such as 'Final'" in score(ours, against=theirs, status=1)
+    assert "'Final' stands beside a grade" in score(ours, against=theirs, status=1)
 
 
 def test_two_graders_may_have_filled_in_one_template(score):
     ours, theirs = "image,Befund,grade\na,0,0\nb,2,2\n", "image,Befund\na,0\nb,1\n"
     result = score(ours, "--label_column=Befund", "--against_grade_column=Befund", against=theirs)
     assert result["against"]["all"]["found_only_by"] == {"first": 1, "second": 0}
+
+
+UNREAD = """\
+image,patient,eye,label,status,grade,camera
+a1,A,L,3,missing,,x
+a2,A,R,3,unreadable,,x
+b1,B,L,4,truncated,,x
+b2,B,R,2,ok,2,x
+c1,C,L,2,ok,0,x
+c2,C,L,2,missing,,x
+d1,D,L,2,missing,,x
+d2,D,L,2,too_dark,,x
+e1,E,L,0,blurred,,x
+e2,E,R,0,missing,,x
+f1,F,L,0,ok,0,x
+"""
+
+
+@pytest.mark.parametrize(
+    ("unit", "expected", "unread", "with_refusals"),
+    [
+        ("image", (1, 1, 0, 1), 6, [2 / 3, 1 / 2]),
+        ("eye", (2, 1, 1, 1), 4, [2 / 3, 1 / 2]),
+        ("patient", (1, 1, 0, 1), 3, [1 / 2, 1]),
+    ],
+)
+def test_a_file_that_was_not_read_is_no_finding(score, unit, expected, unread, with_refusals):
+    everyone = "\n".join(["image,referable", *(f"{row[:2]},1" for row in UNREAD.split()[1:])])
+    result = score(UNREAD, f"--unit={unit}", "--by=camera", against=everyone)
+    assert counts(result) == counts(result["by"]["camera"][0]) == expected
+    assert result["refused"]["unread"] == unread and result["n"] in flow_of(result)
+    for part in (result["refused"], result["against"]["all"]["first"]):
+        assert values(part, "sensitivity", "specificity") == with_refusals
+    assert result["by"]["camera"][0]["refused"] == result["refused"]["n"] - unread
+    assert f"leaves out {unread} {unit}s" in score(UNREAD, f"--unit={unit}", as_json=False)
+
+
+def test_a_file_that_the_second_grader_lacked_counts_for_neither(score):
+    theirs = "image,status,grade\na,ok,0\nb,missing,\n"
+    assert score(PAIR, against=theirs)["against"]["all"]["n"] == 1
+
+
+OEDEMA = """\
+patient,eye,status,referable_label,referable,p_referable,oedema,p_oedema,oedema_label
+A,L,ok,1,1,0.9,1,0.8,1
+A,R,ok,1,0,0.4,0,0.3,1
+B,L,ok,1,0,0.3,0,0.4,1
+B,R,ok,0,0,0.1,1,0.9,
+C,L,ok,0,1,0.6,1,0.6,0
+C,R,ok,0,0,0.2,0,0.1,0
+D,L,too_dark,1,,,,,1
+E,L,ok,0,0,0.1,0,0.2,0
+"""
+
+
+@pytest.mark.parametrize(
+    ("unit", "referrals", "oedema", "auc"),
+    [
+        ("image", (1, 2, 1, 3), (1, 2, 1, 2), 7 / 9),
+        ("eye", (2, 2, 1, 3), (1, 2, 1, 2), 7 / 9),
+        ("patient", (2, 1, 1, 1), (1, 1, 1, 1), 3 / 4),
+    ],
+)
+def test_a_yes_or_no_model_with_a_further_task(score, unit, referrals, oedema, auc):
+    result = score(OEDEMA, f"--unit={unit}")
+    task = result["tasks"]["oedema"]
+    assert counts(result) == referrals and result["qwk"] is task["qwk"] is None
+    assert (counts(task), task["refused"]) == (oedema, 1) and values(task, "auc") == [auc]
+    assert "oedema" in score(OEDEMA, f"--unit={unit}", as_json=False).lower()
+
+
+def test_a_task_of_several_levels_has_a_kappa(score):
+    labels, answers = [0, 0, 1, 2, 2, 3], [0, 1, 2, 2, 0, 3]
+    rows = [f"{n // 2},2,2,{answers[n]},{labels[n]}" for n in range(6)]
+    text = "\n".join(["patient,label,grade,haze,haze_label", *rows])
+    task = score(text)["tasks"]["haze"]
+    kappa = cohen_kappa_score(labels, answers, weights="quadratic")
+    assert values(task, "qwk", "sensitivity", "specificity") == [kappa, 3 / 4, 1 / 2]
+    assert values(score(text, "--unit=patient")["tasks"]["haze"], "accuracy") == [2 / 3]
+
+
+def test_sites_are_scored_apart_unasked_and_number_their_own_patients(score):
+    text = "site,patient,label,grade\nNorth,1,2,0\nSouth,1,2,2\nSouth,2,0,0\n"
+    result = score(text, "--unit=patient")
+    assert counts(result) == (1, 1, 0, 1)
+    by_site = {group["value"]: counts(group) for group in result["by"]["site"]}
+    assert by_site == {"North": (0, 1, 0, 0), "South": (1, 0, 0, 1)}
+    assert list(score(text, "--by=Site")["by"]) == ["Site"]
+    assert "by" not in score(text.replace("North", "south"))
+
+
+def test_fellow_eyes_are_known_by_their_names(score):
+    result = score("image,label,grade\n10_left.jpeg,2,2\n10_right.jpeg,2,0\n13_left.jpeg,0,0\n")
+    assert (result["units"], result["patient_source"]) == (2, "the file names")

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -39,18 +38,20 @@ def test_json_holds_the_promised_keys(score):
     assert result["n"] == 4
 
 
-def test_the_same_bytes_in_another_process_on_one_device(score, tmp_path):
+def test_another_process_prints_the_same_bytes_and_needs_no_jax(score, tmp_path):
     here = score(TABLE, "--json")
-    command = [sys.executable, "-m", "drjax", "score", tmp_path / "set.csv", "--json"]
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "1"}
-    assert subprocess.check_output(command, env=environment, text=True) == here
+    code = "import sys; from drjax.cli.main import main; main(sys.argv[1:])"
+    code += "; print('jax' in sys.modules)"
+    command = [sys.executable, "-c", code, "score", tmp_path / "set.csv", "--json"]
+    assert subprocess.check_output(command, text=True) == f"{here}False\n"
 
 
 def test_the_table_says_what_was_left_out(score):
     printed = " ".join(score(TABLE).split())
-    assert "Accuracy 0.500 (0.000 to 1.000)" in printed and "Missed referrals 1 of 2" in printed
+    assert "Accuracy 0.500 (0.049 to 0.951)" in printed and "Missed referrals 1 of 2" in printed
     assert "1 row with no label" in printed
-    assert "1 refused image (too dark: 1). With those referred, sensitivity is 0.667" in printed
+    assert "The patient of 4 images is unknown, so the intervals are widened" in printed
+    assert "1 refused image (too_dark: 1). With those referred, sensitivity is 0.667" in printed
 
 
 def test_flags_name_unusual_columns(score):
@@ -76,9 +77,33 @@ def test_the_gap_to_another_table(score, tmp_path):
     [
         ("image,grade\na,1\n", "--label_column"),
         ("label,grade\n1,7\n", "row 2, column 'grade': '7' is not a grade"),
-        ("label,grade,status\n1,1,done\n", "nothing to score"),
+        ("label,grade,status\n2,2,done\n", "--status_column="),
+        ("label,grade,status\n2,,missing\n", "nothing to score"),
     ],
 )
 def test_bad_tables_get_one_message(score, text, message):
     printed = score(text, status=1)
     assert message in printed and printed.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "role",
+    [
+        "label",
+        "referable_label",
+        "grade",
+        "referable",
+        "p_referable",
+        "status",
+        "image",
+        "patient",
+        "eye",
+        "visit",
+        "site",
+        "fallback_label",
+        "against_grade",
+    ],
+)
+def test_no_column_flag_is_ignored(score, role):
+    message = score(TABLE, f"--{role}_column=absent", status=1)
+    assert "'absent'" in message or f"--{role}_column" in message

@@ -7,8 +7,10 @@ from sklearn import metrics as sklearn
 from sklearn.calibration import calibration_curve
 
 from drjax.stats.curves import reliability_bins, roc_curve
-from drjax.stats.estimates import estimate_auc, estimate_grading
+from drjax.stats.estimates import estimate_metrics
 from drjax.stats.metrics import confusion_matrix, quadratic_kappa
+from drjax.stats.resampling import Patients
+from drjax.stats.tallies import Outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
 SCALE = list(range(5))
@@ -17,6 +19,11 @@ GRADE = st.integers(0, 4)
 
 def sklearn_kappa(labels, grades, weights="quadratic", **options):
     return sklearn.cohen_kappa_score(labels, grades, labels=SCALE, weights=weights, **options)
+
+
+def auc_of(diseased, scores):
+    outcomes = Outcomes(diseased, diseased, p_referable=scores)
+    return estimate_metrics(outcomes, Patients.of(range(len(scores))), 2)["auc"].interval
 
 
 @given(st.lists(st.tuples(GRADE, GRADE, st.booleans()), min_size=1, max_size=40))
@@ -40,7 +47,8 @@ def test_every_metric_matches_scikit_learn(rows):
     for name, values in zip(("precision", "recall", "f1"), per_grade, strict=False):
         expected |= {f"{name}_{grade}": value for grade, value in enumerate(values)}
 
-    found = estimate_grading(labels, grades, referred, np.arange(len(rows)), replicates=2)
+    outcomes = Outcomes(labels >= 2, referred, labels, grades)
+    found = estimate_metrics(outcomes, Patients.of(np.arange(len(rows)) // 2), replicates=2)
     values = {name: estimate.interval.value for name, estimate in found.items()}
     assert values == pytest.approx(expected, abs=1e-12, nan_ok=True)
 
@@ -48,22 +56,22 @@ def test_every_metric_matches_scikit_learn(rows):
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 12)), min_size=1, max_size=40))
 def test_auc_matches_scikit_learn_with_ties(rows):
     diseased, scores = map(np.array, zip(*rows, strict=True))
-    found = estimate_auc(diseased, scores / 12, np.arange(len(rows)), replicates=2)
+    found = auc_of(diseased, scores / 12)
     expected = sklearn.roc_auc_score(diseased, scores)
-    assert found.interval.value == pytest.approx(expected, abs=1e-12, nan_ok=True)
+    assert found.value == pytest.approx(expected, abs=1e-12, nan_ok=True)
 
 
 def test_auc_of_many_close_scores():
     rng = np.random.default_rng(0)
     diseased = rng.random(900) < 0.4
     scores = 1 - 1e-10 * (rng.random(900) + 0.3 * ~diseased)  # all equal in single precision
-    found = estimate_auc(diseased, scores, np.arange(900), replicates=2).interval.value
+    found = auc_of(diseased, scores).value
     assert found == pytest.approx(sklearn.roc_auc_score(diseased, scores), abs=1e-12)
 
 
 def test_a_nan_score_leaves_auc_undefined():
-    found = estimate_auc(np.array([False, True]), np.array([0.1, np.nan]), np.arange(2), 2)
-    assert np.isnan(found.interval[:3]).all()
+    found = auc_of(np.array([False, True]), np.array([0.1, np.nan]))
+    assert np.isnan(found[:3]).all()
 
 
 def test_weighted_kappa_under_jit_and_vmap():
@@ -83,13 +91,50 @@ def test_confusion_has_labels_in_rows():
 @pytest.mark.parametrize("stray", [-1.0, 5.0, 1.5])
 def test_a_value_off_the_scale_is_never_skipped_unless_masked(stray):
     labels, grades = np.array([0, 4, 2]), np.array([0, 4, stray])
-    assert np.isnan(quadratic_kappa(labels, grades))
+    with pytest.raises(ValueError, match=f"grades must hold grades from 0 to 4; got {stray} at"):
+        quadratic_kappa(labels, grades)
+    assert np.isnan(jax.jit(quadratic_kappa)(labels, grades))
     assert quadratic_kappa(labels, grades, np.array([1, 1, 0])) == 1
 
 
-def test_unequal_lengths_are_refused():
-    with pytest.raises(ValueError, match=r"\(3,\) and grades \(1,\)"):
-        quadratic_kappa(np.zeros(3), np.zeros(1))
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        (quadratic_kappa, ([0, 1, 2], [0]), "one length.* 3 in labels, 1 in grades"),
+        (quadratic_kappa, ([], []), "at least 1"),
+        (quadratic_kappa, ([[0], [1]], [0, 1]), r"labels must be a vector.*\(2, 1\)"),
+        (quadratic_kappa, ([0, 1], np.eye(2, 5)), r"grades must be a vector.*\(2, 5\)"),
+        (quadratic_kappa, ([0, 1], [0, 1], [1]), "1 in weights"),
+        (quadratic_kappa, ([0, 1], [0, 1], [1, -1]), "weights must hold .*got -1 at index 1"),
+        (quadratic_kappa, (["0", "1"], [0, 1]), "labels must hold numbers"),
+        (quadratic_kappa, ([0, None], [0, 1]), "labels must hold numbers"),
+        (quadratic_kappa, (None, [0, 1]), "labels must hold numbers"),
+        (quadratic_kappa, ([0, 4], [False, True]), "grades must hold .*got booleans"),
+        (roc_curve, ([0, 3], [0.1, 0.2]), "diseased must hold booleans.*got 3 at index 1"),
+        (roc_curve, ([0, 1], [0.1, np.nan]), "scores must hold .*got nan"),
+        (roc_curve, ([0, 1], [0.1, 0.2, 0.3]), "2 in diseased, 3 in scores"),
+        (reliability_bins, ([0, 1], [-2.0, 3.0]), "probabilities must hold .*got -2.0"),
+        (reliability_bins, ([0, 2], [0.1, 0.9]), "outcomes must hold booleans"),
+        (reliability_bins, ([0, 1], [0.1, 0.9], 0), "bins must be a whole number.*got 0"),
+    ],
+)
+def test_a_wrong_argument_is_named(function, arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        function(*arguments)
+
+
+def test_traced_values_that_are_wrong_give_nan():
+    grades, scores = np.array([0, 3]), np.array([0.1, 0.9])
+    assert np.isnan(jax.jit(roc_curve)(grades, scores).sensitivity).all()
+    assert np.isnan(jax.jit(reliability_bins)(grades > 1, 2 * scores).observed).all()
+    assert np.isnan(jax.jit(quadratic_kappa)(grades, grades, -scores))
+
+
+def test_kappa_has_a_gradient_in_its_weights():
+    labels, grades, step = [0, 1, 2, 4], [0, 2, 2, 3], np.array([0, 1e-5, 0, 0])
+    ends = [sklearn_kappa(labels, grades, sample_weight=1 + sign * step) for sign in (1, -1)]
+    slopes = jax.jit(jax.grad(lambda weights: quadratic_kappa(labels, grades, weights)))(np.ones(4))
+    assert slopes[1] == pytest.approx((ends[0] - ends[1]) / 2e-5, rel=1e-4)
 
 
 def test_roc_curve_matches_scikit_learn():

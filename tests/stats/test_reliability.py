@@ -1,23 +1,27 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss
 
-from drjax.stats.differences import paired_gap
-from drjax.stats.estimates import estimate_referral, estimate_share
+from drjax.stats.estimates import estimate_metrics
 from drjax.stats.prevalence import predictive_values
-from drjax.stats.reliability import SUREST, estimate_reliability
+from drjax.stats.reliability import SUREST, calibration_line
+from drjax.stats.resampling import Patients
+from drjax.stats.tallies import Outcomes
 
 # scikit-learn renamed its penalty.
 UNPENALISED = {"alpha": 1e-12} if "alpha" in LogisticRegression().get_params() else {"C": 1e12}
 
 
 def fit(diseased, chances):
-    return estimate_reliability(
-        np.array(diseased, bool), np.array(chances), np.arange(len(chances))
-    )
+    diseased, chances = np.array(diseased, bool), np.array(chances)
+    patients = Patients.of(range(len(chances)))
+    brier = estimate_metrics(Outcomes(diseased, diseased, p_referable=chances), patients)["brier"]
+    return SimpleNamespace(**calibration_line(diseased, chances, patients), brier=brier.interval)
 
 
 @pytest.mark.parametrize(("stretch", "shift"), [(1, 0), (2.5, 1), (0.3, -2), (40, 30)])
@@ -35,9 +39,9 @@ def test_the_fit_matches_scikit_learn(stretch, shift):
         joint.intercept_.item(),
         brier_score_loss(diseased, chances),
     )
-    found = fit(diseased, chances)
-    assert [figure.value for figure in found] == pytest.approx(expected, abs=1e-5)
-    assert all(figure.low < figure.value < figure.high for figure in found)
+    found = vars(fit(diseased, chances)).values()
+    assert [metric.value for metric in found] == pytest.approx(expected, abs=1e-5)
+    assert all(metric.low < metric.value < metric.high for metric in found)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +66,7 @@ def test_one_class_has_only_a_brier_score():
 def referral(found, missed, alarmed, cleared):
     counts = [found, missed, alarmed, cleared]
     diseased, referred = np.repeat([[1, 1, 0, 0], [1, 0, 1, 0]], counts, axis=1).astype(bool)
-    return estimate_referral(diseased, referred, np.arange(sum(counts))).values()
+    return estimate_metrics(Outcomes(diseased, referred), Patients.of(range(sum(counts)))).values()
 
 
 def test_predictive_values_match_bayes_and_the_delta_method():
@@ -77,9 +81,3 @@ def test_predictive_values_match_bayes_and_the_delta_method():
 def test_no_false_alarm_in_a_small_sample_promises_little():
     ppv = predictive_values(*referral(15, 5, 0, 20), prevalence=0.05)["ppv"]
     assert ppv.value == 1 and ppv.low < 0.25
-
-
-def test_graders_who_never_differed_still_may():
-    share = estimate_share(np.arange(40) < 30, np.arange(40) // 2)
-    most = stats.binomtest(0, 20).proportion_ci(method="wilson").high
-    assert paired_gap(share, share)[:3] == pytest.approx((0, -most, most))
