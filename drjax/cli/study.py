@@ -1,20 +1,21 @@
-"""`drjax study --config=A,B --seeds=42,1,2`"""
+"""`drjax study --config=A,B [--seeds=42,1,2] [--folds=5 | --leave_one_site_out]`"""
 
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from drjax.cli.flags import add_run_flags, overrides_of, seed, sources_of, user_path
+from drjax.cli.flags import add_run_flags, overrides_of, seed, sources_of, user_path, with_flags
 from drjax.config import find_config
 from drjax.errors import UserError
 from drjax.report import study_tables
 from drjax.report.markup import markdown
 from drjax.runs.data import Sources
-from drjax.runs.report import REPORT
-from drjax.runs.study import FINISHED, NEW, STARTED, Cell, plan_study
-from drjax.runs.study_results import check_output, write_study
-from drjax.workflows.study import train_apart
+from drjax.runs.folder import RunFolder, RunState
+from drjax.runs.study import Cell, check_same_data, plan_study
+from drjax.runs.study_results import check_study_output, write_study
+from drjax.workflows.study import train_cells
+
+SEEDS = [42, 1, 2]
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,16 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         type=lambda text: [user_path(item) for item in text.split(",")],
         help="config files or names, with commas or repeated; the rest are compared with the first",
     )
-    parser.add_argument("--seeds", type=seeds, default=[42, 1, 2], help="default: 42,1,2")
+    parser.add_argument("--seeds", type=_seeds, help="default: 42,1,2, or 42 in a cross-validation")
+    design = parser.add_mutually_exclusive_group()
+    design.add_argument(
+        "--folds", type=int, help="cross-validate on this many folds of the training sets' patients"
+    )
+    design.add_argument(
+        "--leave_one_site_out",
+        action="store_true",
+        help="cross-validate by testing on each training site in turn, trained on the others",
+    )
     parser.add_argument(
         "--workdir",
         type=user_path,
@@ -42,28 +52,39 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_run_flags(parser)
 
 
-def seeds(text: str) -> list[int]:
+def _seeds(text: str) -> list[int]:
     return [seed(item) for item in text.split(",")]
 
 
 def run(flags: argparse.Namespace) -> int:
-    configs = [find_config(name) for name in flags.config]
-    cells = plan_study(configs, flags.seeds, overrides_of(flags), flags.workdir)
-    output = flags.output or flags.workdir / "study"
-    check_output(output)
+    _refuse_idle_flags(flags)
+    configs, sources = [find_config(name) for name in flags.config], sources_of(flags)
+    folds, by_site = flags.folds or 0, flags.leave_one_site_out
+    seeds = flags.seeds or (SEEDS[:1] if folds or by_site else SEEDS)
+    cells = plan_study(configs, seeds, overrides_of(flags), flags.workdir, sources, folds, by_site)
     if flags.cell not in (None, *range(len(cells))):
         raise UserError(f"This study has the cells 0 to {len(cells) - 1}. --dry_run lists them.")
+    output = flags.output or flags.workdir / "study"
+    if flags.cell is None:
+        check_study_output(cells, output)
     chosen = dict(enumerate(cells)) if flags.cell is None else {flags.cell: cells[flags.cell]}
 
-    states = {number: cell.state() for number, cell in chosen.items()}
+    states = {number: _state(cell, flags) for number, cell in chosen.items()}
+    # Listing the runs and making the tables need no photographs, unless a flag points to some.
+    if not (flags.dry_run or flags.tables_only) or sources != Sources(columns={}):
+        begun = (RunState.STARTED, RunState.FINISHED)
+        check_same_data((chosen[number] for number in chosen if states[number] in begun), sources)
     width = max(len(str(cell.folder)) for cell in chosen.values())
     for number, cell in chosen.items():
         print(f"{number:>3}  {cell.folder!s:<{width}}  {states[number]}", flush=True)
     if flags.dry_run:
-        return 0 if set(states.values()) <= {NEW, STARTED, FINISHED} else 1
+        return 0 if set(states.values()) <= set(RunState) else 1
 
+    failures = {}
     try:
-        failures = {} if flags.tables_only else _train(list(chosen.values()), sources_of(flags))
+        for cell, reason in train_cells([] if flags.tables_only else [*chosen.values()], sources):
+            failures[str(cell)] = with_flags(reason, flags)
+            print(f"drjax: {cell} failed. {failures[str(cell)]}", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped, with all training saved. Run the same command to resume.", file=sys.stderr)
         return 130
@@ -71,22 +92,31 @@ def run(flags: argparse.Namespace) -> int:
         return 1 if failures else 0
 
     study = write_study(cells, output, failures)
-    tables = study_tables.summary_tables(study, brief=True)
-    tables += study_tables.difference_tables(study, ["qwk"])
+    tables = study_tables.answer_tables(study) + study_tables.difference_tables(study, ["qwk"])
     print(f"\n{markdown(tables, study_tables.notes(study))}")
-    print(f"The tables and {REPORT} are in {output}")
-    return 1 if failures or study["missing"] else 0
+    print(f"The tables and {RunFolder(output).report_file.name} are in {output}")
+    return 1 if failures or study.missing else 0
 
 
-def _train(cells: Sequence[Cell], sources: Sources) -> dict[Path, str]:
-    """Why each run that failed did so, by its folder."""
-    failures = {}
-    for cell in cells:
-        state = cell.state()
-        if state == FINISHED and (cell.folder / REPORT).exists():
-            continue
-        print(f"\n{cell}", flush=True)
-        if reason := train_apart(cell, sources) if state in (NEW, STARTED, FINISHED) else state:
-            print(f"drjax: {cell} failed. {reason}", file=sys.stderr)
-            failures[cell.folder] = reason
-    return failures
+def _state(cell: Cell, flags: argparse.Namespace) -> str:
+    """A `RunState`, or else why the cell cannot run."""
+    try:
+        return cell.state()
+    except UserError as error:
+        return with_flags(str(error), flags)
+
+
+def _refuse_idle_flags(flags: argparse.Namespace) -> None:
+    if flags.cell is not None and flags.output:
+        raise UserError(
+            "--cell writes no tables, so --output has no use. Give it to --tables_only."
+        )
+    if flags.dry_run and flags.tables_only:
+        raise UserError("--dry_run changes nothing, and --tables_only writes tables. Give one.")
+    if flags.folds is not None and flags.folds < 2:
+        raise UserError(f"--folds={flags.folds} leaves nothing to train on. Give 2 or more.")
+    if (flags.folds or flags.leave_one_site_out) and "data.test_share" in flags.overrides:
+        raise UserError(
+            "In a cross-validation each run's test is a fold or a site, so "
+            "--config.data.test_share has no use. Leave it out."
+        )

@@ -1,131 +1,200 @@
 """A study's means and differences, as the rows of its tables. docs/study.md has each column."""
 
 import collections
-import statistics
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from drjax.report.markup import Table
-from drjax.report.page import decimals
-from drjax.report.run_text import gap_titles
-from drjax.report.text import FIGURE_TITLES
+import numpy as np
 
-Study = Mapping[str, Any]  # what study.json holds
+from drjax.data.examples import TEST
+from drjax.report.markup import Entry, PrintedTable, plain
+from drjax.report.run_text import gap_titles, role_name
+from drjax.report.scores import error_counts, verdict_entry
+from drjax.report.text import METRIC_TITLES
+from drjax.scoring.results import Gap, Metrics, Score, TaskScore
+from drjax.scoring.run_metrics import PatientLeak, RunMetrics, SetResult
+from drjax.scoring.study_result import POOLED, Comparison, Study, run_title
 
-COMPARED = ("qwk", "sensitivity", "specificity")  # in print; the CSV file has every figure
+COMPARED = ("qwk", "sensitivity", "specificity")  # in print; the CSV file has every metric
+GAP = "gap"  # in place of a role
+
+Columns = dict[str, list[Any]]
 
 
-class Summary(NamedTuple):
+class SeedSummary(NamedTuple):
     """One variant on one set, over its seeds."""
 
     variant: str
     role: str
-    images: int | None
     seeds: list[int]
-    values: dict[str, list[float | None]]  # by figure, for each seed
-    verdicts: list[str]  # on the screening benchmark; a gap has none
+    results: list[Metrics]  # for each seed
 
-    def mean(self, figure: str) -> float | None:
-        """Undefined if any seed's figure is, since leaving that seed out could flatter."""
-        defined = [value for value in self.values[figure] if value is not None]
-        return statistics.mean(defined) if len(defined) == len(self.seeds) else None
+    @property
+    def images(self) -> int | None:
+        return self.results[0].n if isinstance(self.results[0], Score | TaskScore) else None
 
-    def deviation(self, figure: str) -> float | None:
-        defined = [value for value in self.values[figure] if value is not None]
-        return statistics.stdev(defined) if len(defined) == len(self.seeds) > 1 else None
+    @property
+    def verdicts(self) -> list[str]:
+        return [result.benchmark.verdict for result in self.results if isinstance(result, Score)]
 
-    def text(self, figure: str) -> str:
-        mean, deviation = decimals(self.mean(figure)), self.deviation(figure)
-        return mean if deviation is None else f"{mean} ± {decimals(deviation)}"
+    def values(self, metric: str) -> np.ndarray:
+        found = (result.headline.get(metric) for result in self.results)
+        return np.array([interval.value if interval else math.nan for interval in found])
+
+    def mean(self, metric: str) -> float:
+        """NaN if any seed's metric is undefined, since leaving that seed out could flatter."""
+        return float(self.values(metric).mean())
+
+    def deviation(self, metric: str) -> float:
+        return float(self.values(metric).std(ddof=1)) if len(self.seeds) > 1 else math.nan
+
+    def text(self, metric: str) -> str:
+        if metric not in self.results[0].headline:
+            return ""
+        mean, deviation = plain(self.mean(metric), "−"), self.deviation(metric)
+        return mean if math.isnan(deviation) else f"{mean} ± {plain(deviation)}"
 
 
-def summaries(study: Study) -> dict[str, list[Summary]]:
-    """By set. The gaps and the leak-free parts of sets count as sets, and come after them."""
-    by_set: dict[str, list[Summary]] = {}
-    for variant, runs in study["variants"].items():
-        scored = [dict(_scored(run["metrics"])) for run in runs]
-        for name, first in scored[0].items():
-            values = {key: [run[name][key]["value"] for run in scored] for key in FIGURE_TITLES}
-            seeds = [run["seed"] for run in runs]
-            verdicts = [run[name]["benchmark"]["verdict"] for run in scored if "benchmark" in first]
-            by_set.setdefault(name, []).append(
-                Summary(variant, first.get("role", "gap"), first.get("n"), seeds, values, verdicts)
-            )
+def summaries(study: Study) -> dict[str, list[SeedSummary]]:
+    """By set. Gaps, leak-free parts and further tasks count as sets, and come after them."""
+    by_set: dict[str, list[SeedSummary]] = {}
+    for variant, results in study.by_seed.items():
+        scored = [dict(_scored(result.metrics)) for result in results]
+        seeds = [result.seed for result in results]
+        for name, (role, _) in scored[0].items():
+            if all(name in one for one in scored):
+                row = SeedSummary(variant, role, seeds, [one[name][1] for one in scored])
+                by_set.setdefault(name, []).append(row)
     return by_set
 
 
-def reading(difference: Mapping[str, Any], figure: str) -> str:
-    if difference[figure]["low"] is None:
+def reading(difference: Comparison, metric: str) -> str:
+    if math.isnan(difference.headline[metric].low):
         return "undefined"
-    if difference["within_noise"][figure]:
+    if difference.within_noise[metric]:
         return "within noise"
-    return "higher" if difference[figure]["value"] > 0 else "lower"
+    return "higher" if difference.headline[metric].value > 0 else "lower"
 
 
-def is_synthetic(study: Study) -> bool:
-    return any(runs[0]["metrics"]["synthetic"] for runs in study["variants"].values())
-
-
-def summary_columns(study: Study) -> dict[str, list[Any]]:
+def summary_columns(study: Study) -> Columns:
     heads = ("variant", "set", "role", "images", "seeds", "figure", "mean", "sd", "synthetic")
     rows = [
         (
             *(row.variant, name, row.role, row.images, _listed(row.seeds)),
-            *(key, row.mean(key), row.deviation(key), is_synthetic(study)),
+            *(metric, row.mean(metric), row.deviation(metric), study.synthetic),
         )
         for name, variants in summaries(study).items()
         for row in variants
-        for key in FIGURE_TITLES
+        for metric in row.results[0].headline
     ]
     return _columns(heads, rows)
 
 
-def difference_columns(study: Study) -> dict[str, list[Any]]:
+def difference_columns(study: Study) -> Columns:
     heads = ["variant", "reference", "set", "seeds", "covers", "figure"]
     heads += ["value", "low", "high", "reading", "synthetic"]
     rows = [
         (
-            *(row["variant"], study["reference"], row["set"], _listed(row["seeds"]), row["covers"]),
-            *(key, row[key]["value"], row[key]["low"], row[key]["high"]),
-            *(reading(row, key), is_synthetic(study)),
+            *(row.variant, study.reference, row.set, _listed(row.seeds), row.covers),
+            *(metric, *interval[:3], reading(row, metric), study.synthetic),
         )
-        for row in study["differences"]
-        for key in FIGURE_TITLES
+        for row in study.differences
+        for metric, interval in row.headline.items()
     ]
     return _columns(heads, rows)
 
 
-def summary_tables(study: Study, brief: bool = False) -> list[Table]:
-    """Every figure, or if `brief` the chief ones with the seeds' verdicts."""
-    figures, tables = COMPARED if brief else FIGURE_TITLES, []
+def site_columns(study: Study) -> Columns:
+    heads = ["variant", "seed", "site", "role", "images", "figure"]
+    heads += ["value", "low", "high", "synthetic"]
+    rows = [
+        (variant, pooled.seed, site, result.role, result.n, metric, *interval[:3], study.synthetic)
+        for variant, seeds in (study.pooled or {}).items()
+        for pooled in seeds
+        for site, result in _sites(pooled.metrics)
+        for metric, interval in result.headline.items()
+    ]
+    return _columns(heads, rows)
+
+
+def answer_tables(study: Study) -> list[PrintedTable]:
+    """What to read first."""
+    return site_tables(study) or summary_tables(study, brief=True)
+
+
+def summary_tables(study: Study, brief: bool = False) -> list[PrintedTable]:
+    """Every metric, or if `brief` the chief ones with the seeds' verdicts."""
+    tables = []
     for name, rows in summaries(study).items():
         columns = {"Variant": variant_titles(rows), "Seeds": [str(len(row.seeds)) for row in rows]}
-        columns |= {FIGURE_TITLES[key]: [row.text(key) for row in rows] for key in figures}
+        for metric in COMPARED if brief else METRIC_TITLES:
+            if any(texts := [row.text(metric) for row in rows]):
+                columns[METRIC_TITLES[metric]] = texts
         if brief and rows[0].verdicts:
             columns["Benchmark"] = [_tally(row.verdicts) for row in rows]
         caption = _caption(study, f"{name} ({_kind(rows[0])}): mean ± sample deviation over seeds")
-        tables.append(Table(caption, list(columns), list(zip(*columns.values(), strict=True))))
+        tables.append(PrintedTable([*columns], [*zip(*columns.values(), strict=True)], caption))
     return tables
 
 
-def variant_titles(rows: Sequence[Summary]) -> list[str]:
+def site_tables(study: Study) -> list[PrintedTable]:
+    """For each variant and seed of a cross-validation: a row for each site, and one for all."""
+    tables = []
+    for variant, seeds in (study.pooled or {}).items():
+        for pooled in seeds:
+            metrics = [m for m in (*COMPARED, "auc") if m in pooled.metrics.sets[POOLED].headline]
+            heads = ["Site", "Role", "Images", *(METRIC_TITLES[metric] for metric in metrics)]
+            rows: list[list[Entry]] = [
+                [
+                    *(site, role_name(result.role), result.n),
+                    *(result.headline.get(metric, "") for metric in metrics),
+                    leak_entry(result),
+                ]
+                for site, result in _sites(pooled.metrics)
+            ]
+            title = f"{variant}, seed {pooled.seed}: out-of-fold metrics, with 95% intervals"
+            tables.append(PrintedTable([*heads, "Leaks"], rows, _caption(study, title)))
+    return tables
+
+
+def run_rows(study: Study, name: str) -> Iterator[tuple[str, str, list[Entry]]]:
+    """The title, the folder and the entries of each run that has this set."""
+    for variant, runs in study.variants.items():
+        for run in runs:
+            if result := run.metrics.sets.get(name):
+                entries = [result.qwk or "", verdict_entry(result.benchmark.verdict)]
+                entries += [*error_counts(result.referral), leak_entry(result)]
+                yield run_title(variant, run.seed, run.part), run.folder, entries
+
+
+def leak_entry(result: SetResult) -> Entry:
+    """The number of leaking images. Where patients are not known, 0 would claim too much."""
+    found = sum(result.leaks.values())
+    return found if found or result.patient_leak == PatientLeak.NONE else "unknown"
+
+
+def variant_titles(rows: Sequence[SeedSummary]) -> list[str]:
     """Says where a set is not, for one variant, what it is for the first."""
     return [r.variant if _kind(r) == _kind(rows[0]) else f"{r.variant} ({_kind(r)})" for r in rows]
 
 
-def difference_tables(study: Study, figures: Sequence[str] = COMPARED) -> list[Table]:
-    by_set: dict[str, list[list[str]]] = {}
-    for row in study["differences"]:
-        by_set.setdefault(row["set"], []).extend(
+def difference_tables(study: Study, metrics: Sequence[str] = COMPARED) -> list[PrintedTable]:
+    by_set: dict[str, list[list[Entry]]] = {}
+    for row in study.differences:
+        # A yes-or-no model has no kappa.
+        shown = [metric for metric in metrics if metric in row.headline] or ["auc"]
+        by_set.setdefault(row.set, []).extend(
             [
-                *(row["variant"], FIGURE_TITLES[key], _interval(row[key]), reading(row, key)),
-                *(str(len(row["seeds"])), row["covers"]),
+                *(row.variant, METRIC_TITLES[metric], row.headline[metric]),
+                *(reading(row, metric), len(row.seeds), row.covers),
             ]
-            for key in figures
+            for metric in shown
         )
-    heads = ["Variant", "Figure", "Difference (95% interval)", "Reading", "Seeds", "Covers"]
+    heads = ["Variant", "Metric", "Difference (95% interval)", "Reading", "Seeds", "Covers"]
     return [
-        Table(_caption(study, f"{name}: each variant minus {study['reference']}"), heads, rows)
+        PrintedTable(heads, rows, _caption(study, f"{name}: each variant minus {study.reference}"))
         for name, rows in by_set.items()
     ]
 
@@ -133,35 +202,47 @@ def difference_tables(study: Study, figures: Sequence[str] = COMPARED) -> list[T
 def notes(study: Study, reasons: bool = True) -> list[str]:
     """All that the tables leave out. A reason may name files."""
 
-    def why(entry: Mapping[str, Any]) -> str:
-        return f" {entry['reason']}" if reasons else ""
+    def why(reason: str) -> str:
+        return f" {reason}" if reasons else ""
 
-    lines = [
-        f"Left out: {run['variant']}, seed {run['seed']}.{why(run)}" for run in study["missing"]
+    lines = [f"Left out: {run}.{why(run.reason)}" for run in study.missing]
+    if study.pooled and any(run.part for run in study.missing):
+        lines.append("A variant's runs at one seed are pooled only when all have finished.")
+    lines += [
+        f"Not paired: {pair.variant} with {study.reference} on {pair.set}.{why(pair.reason)}"
+        for pair in study.unpaired
     ]
     lines += [
-        f"Not paired: {pair['variant']} with {study['reference']} on {pair['set']}.{why(pair)}"
-        for pair in study["unpaired"]
-    ]
-    lines += [
-        f"Left out: {figures['refused']['n']:,} refused images of {name}, for {variant}."
-        for variant, runs in study["variants"].items()
-        for name, figures in runs[0]["metrics"]["sets"].items()
-        if figures["refused"]["n"]
+        f"Left out: {result.refused.n:,} refused images of {name}, for {variant}."
+        for variant, results in study.by_seed.items()
+        for name, result in results[0].metrics.sets.items()
+        if result.refused.n
     ]
     return lines
 
 
-def _scored(metrics: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    yield from metrics["sets"].items()
-    yield from ((gap_titles(metrics)[pair], gap) for pair, gap in metrics["gaps"].items())
-    for name, figures in metrics["sets"].items():
-        if "leak_free" in figures:
-            yield f"{name} without leaks", figures["leak_free"] | {"role": figures["role"]}
+def _scored(metrics: RunMetrics) -> Iterator[tuple[str, tuple[str, Score | Gap | TaskScore]]]:
+    """Each result with its name and its role."""
+    sets, titles = metrics.sets.items(), gap_titles(metrics.sets)
+    yield from ((name, (result.role, result)) for name, result in sets)
+    yield from ((titles[pair], (GAP, gap)) for pair, gap in metrics.gaps.items())
+    for name, result in sets:
+        if result.leak_free:
+            yield f"{name} without leaks", (result.role, result.leak_free)
+        for task, score in (result.tasks or {}).items():
+            yield f"{task} in {name}", (result.role, score)
 
 
-def _kind(row: Summary) -> str:
-    return row.role if row.images is None else f"{row.role}, {row.images:,} images"
+def _sites(metrics: RunMetrics) -> list[tuple[str, SetResult]]:
+    """Each site of a pooled result, and then all together."""
+    names = {
+        name: unquote(name.removesuffix(f"_{TEST}")) for name in metrics.sets if name != POOLED
+    }
+    return [(site, metrics.sets[name]) for name, site in (names | {POOLED: POOLED}).items()]
+
+
+def _kind(row: SeedSummary) -> str:
+    return GAP if row.role == GAP else f"{role_name(row.role)}, {row.images:,} images"
 
 
 def _tally(verdicts: Sequence[str]) -> str:
@@ -170,17 +251,12 @@ def _tally(verdicts: Sequence[str]) -> str:
 
 
 def _caption(study: Study, text: str) -> str:
-    return f"{text}. Synthetic data." if is_synthetic(study) else f"{text}."
-
-
-def _interval(figure: Mapping[str, Any]) -> str:
-    value, low, high = (decimals(figure[key]) for key in ("value", "low", "high"))
-    return value if figure["low"] is None else f"{value} ({low} to {high})"
+    return f"{text}. Synthetic data." if study.synthetic else f"{text}."
 
 
 def _listed(seeds: Sequence[int]) -> str:
     return " ".join(map(str, seeds))
 
 
-def _columns(heads: Sequence[str], rows: Sequence[Sequence[Any]]) -> dict[str, list[Any]]:
+def _columns(heads: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
     return {head: [row[index] for row in rows] for index, head in enumerate(heads)}

@@ -12,6 +12,7 @@ from drjax.report.run_page import SavedResults, run_figures, write_run_page
 from drjax.report.study_page import study_figures, write_study_page
 from drjax.runs.folder import RunFolder, RunState
 from drjax.scoring.run_metrics import RunMetrics
+from drjax.scoring.study_result import Study
 
 REPORT = "report.html"  # goes when its callers use RunFolder
 STUDY = "study.json"
@@ -31,8 +32,8 @@ def write_run_report(
 def write_study_report(folder: Path, shareable: bool = False, output: Path | None = None) -> Path:
     """Writes the page of a study, and returns its path."""
     try:
-        study = read_json(folder / STUDY)
-    except (OSError, ValueError) as error:
+        study = Study.from_json(read_json(folder / STUDY))
+    except (OSError, ValueError, TypeError) as error:
         raise UserError(
             f"{folder / STUDY} cannot be read: {error}. Run the study's command again to remake it."
         ) from None

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from drjax.inference.outputs import Inferred, as_predictions
 from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder
 from drjax.runs.roles import patient_leak, site_roles
-from drjax.scoring.results import Gap
+from drjax.scoring.results import Gap, Score
 from drjax.scoring.run_metrics import Role, SetResult
 from drjax.scoring.score import BY_IMAGE, ScoreOptions, gap_between, score_table, score_units
-from drjax.scoring.units import PATIENT, any_in, by_unit
+from drjax.scoring.units import IMAGE, PATIENT, any_in, by_unit
 
 _WORST_ERRORS = 12
 
@@ -39,11 +39,7 @@ def score_set(
     run: Images | None = None,
 ) -> SetResult:
     """`table` holds `inferred` and the labels. `run` is all of a run's images, if there is one."""
-    roles, units = site_roles(images, model), by_unit(table, options.unit)
-    clean = ~any_in(units.of_row, np.array(images.leaks) != "")
-    leak_free = per_patient = None
-    if any(images.leaks) and (clean & units.table.graded & units.table.referenced).any():
-        leak_free = score_units(table.select(clean[units.of_row]), options.unit, replicates)
+    roles, per_patient = site_roles(images, model), None
     if options.unit != PATIENT and any(table.text("patient")):
         per_patient = score_units(table, PATIENT, replicates)
     rises = np.diff(inferred.cumulative_probs, axis=1) > 0
@@ -56,9 +52,20 @@ def score_set(
         leaks=dict(sorted(collections.Counter(filter(None, images.leaks)).items())),
         patient_leak=patient_leak(images, run),
         without_patient=sum(not example.patient for example in images.examples),
-        leak_free=leak_free,
+        leak_free=leak_free_score(table, images.leaks, replicates, options.unit),
         per_patient=per_patient,
     )
+
+
+def leak_free_score(
+    table: Predictions, leaks: Sequence[str], replicates: int, unit: str = IMAGE
+) -> Score | None:
+    """Of the units that have no leaking image. None if nothing leaks, or if nothing is left."""
+    units = by_unit(table, unit)
+    clean = ~any_in(units.of_row, np.array(leaks) != "")
+    if not (any(leaks) and (clean & units.table.graded & units.table.referenced).any()):
+        return None
+    return score_units(table.select(clean[units.of_row]), unit, replicates)
 
 
 def gaps_between(tables: Mapping[str, Predictions], replicates: int) -> dict[str, Gap]:

@@ -7,7 +7,6 @@ import collections
 import dataclasses
 from collections.abc import Mapping
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -24,6 +23,7 @@ from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder, RunState
 from drjax.runs.report import write_run_report
 from drjax.runs.results import gaps_between, labelled_predictions, save_set, score_set
+from drjax.runtime.devices import is_first_host
 from drjax.scoring.run_metrics import RunMetrics, SetResult
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 from drjax.stats.thresholds import SENSITIVITY, Target
@@ -82,7 +82,7 @@ def score_run(
         if most := _robustness_images(config, members):
             crops = members.usable(VALIDATION).crops
             robustness[name] = measure_robustness(model.infer_crops, crops, most)
-    if jax.process_index() != 0:
+    if not is_first_host():
         return None
 
     patient_sources = {labelled.name: labelled.patient_source for labelled in sets.values()}

@@ -1,19 +1,35 @@
-"""Trains a study's cell in a process of its own.
+"""Trains the runs of a study that are not finished yet, each in a process of its own.
 
-The process's end frees all its memory, on the device too, and a crash takes only that run with it.
+A process's end frees all its memory, on the device too, and a crash takes only that run with it.
 """
 
 import multiprocessing
 import os
 import signal
 import threading
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 
 from drjax.errors import UserError
 from drjax.runs.data import Sources
+from drjax.runs.folder import RunState
 from drjax.runs.study import Cell
 from drjax.runtime.command import start_command, stop_as_on_ctrl_c
 from drjax.runtime.process import tune_process
+
+
+def train_cells(cells: Sequence[Cell], sources: Sources) -> Iterator[tuple[Cell, str]]:
+    """Trains or resumes each run in turn. Yields those that fail, with the reason, and goes on."""
+    for cell in cells:
+        try:
+            if cell.state() is RunState.FINISHED and cell.folder.report_file.exists():
+                continue
+        except UserError as error:
+            yield cell, str(error)
+            continue
+        print(f"\n{cell}", flush=True)
+        if reason := train_apart(cell, sources):
+            yield cell, reason
 
 
 def train_apart(cell: Cell, sources: Sources) -> str | None:
@@ -37,7 +53,7 @@ def train_apart(cell: Cell, sources: Sources) -> str | None:
 
 
 def _cause_of_death(status: int) -> str:
-    if status == -signal.SIGKILL:
+    if status == -9:  # SIGKILL, which Windows has no name for
         return "Its process was killed, which often means that the machine ran out of memory."
     return f"Its process ended with status {status}."
 
@@ -51,7 +67,7 @@ def _train(cell: Cell, sources: Sources, outcome: Connection) -> None:
 
     stop_as_on_ctrl_c()
     try:
-        train(cell.config(), cell.seed, cell.folder, sources, cell.name)
+        train(cell.config(), cell.seed, cell.folder.path, sources, cell.name)
         outcome.send(None)
     except UserError as error:
         outcome.send(str(error))

@@ -11,14 +11,14 @@ import tiny
 from browser import check_layout, opened
 from sklearn.metrics import cohen_kappa_score
 
-from drjax.cli import study as command
 from drjax.cli.main import main
 from drjax.data.predictions import read_predictions, write_predictions
 from drjax.files import read_json, write_json
 from drjax.report import study_page
 from drjax.runs import study_results
-from drjax.runs.report import write_report
-from drjax.scoring.score import score_predictions
+from drjax.workflows import study as workflow
+from drjax.workflows.report import report
+from drjax.workflows.score import score_predictions
 
 TEST = "synthetic_other_site_test"
 ODD = "<b>&_$x$"  # a config's name
@@ -31,7 +31,7 @@ def trained(tmp_path, monkeypatch):
     for name in ("good", "poor", ODD):
         shutil.copy(tiny.__file__, f"{name}.py")
     tried = []
-    monkeypatch.setattr(command, "train_apart", lambda c, _: tried.append(str(c)) or "No luck.")
+    monkeypatch.setattr(workflow, "train_apart", lambda c, _: tried.append(str(c)) or "No luck.")
     return tried
 
 
@@ -89,7 +89,7 @@ def test_tables_give_means_deviations_and_paired_differences(make_run, trained):
 
     with opened(Path("runs/study/report.html").resolve()) as page:
         check_layout(page)
-        assert "These figures are synthetic" in page.locator("header").inner_text()
+        assert "These metrics are synthetic" in page.locator("header").inner_text()
         answer = page.locator("#answer .table", has_text=f"{TEST} (internal").first
         assert answer.locator("tr td:last-child").all_inner_texts() == ["inconclusive", "not met"]
         assert f"{ODD}, seed 2" in page.locator("a").all_inner_texts()
@@ -137,7 +137,7 @@ def test_runs_on_other_images_or_settings_are_not_mixed(make_run):
         "epochs is 5",
     ):
         assert reason in page
-    shared = write_report(Path("runs/study"), shareable=True).read_text("utf-8")
+    shared = report(Path("runs/study"), shareable=True).read_text("utf-8")
     assert f"Not paired: poor with good on {TEST}." in shared
     assert "site1_0" not in shared
     assert "seed1/" not in shared
@@ -173,6 +173,17 @@ def test_a_dry_run_lists_the_cells_and_one_cell_writes_no_tables(make_run, train
         (["--config=good.py", "--output=good.py"], "other than a study"),
         (["--config=good.py", "--tables_only"], "No run has finished"),
         (["--config=good.py", "--config.epoch=1"], "Did you mean epochs?"),
+        (["--config=good.py", "--cell=0", "--output=out"], "--cell writes no tables"),
+        (["--config=good.py", "--dry_run", "--tables_only"], "Give one"),
+        (["--config=good.py", "--folds=1"], "Give 2 or more"),
+        (["--config=good.py", "--folds=0"], "Give 2 or more"),
+        (["--config=good.py", "--folds=2", "--config.data.folds=3"], "chooses each run's test"),
+        (["--config=good.py", "--folds=2", "--config.data.test_share=0.1"], "has no use"),
+        (["--config=good.py", "--folds=2", "--config.runtime.score_test=false"], "pools the tests"),
+        (
+            ["--config=good.py", "--leave_one_site_out", "--config.data.train=synthetic"],
+            "two or more",
+        ),
     ],
 )
 def test_mistakes_are_explained_before_any_training(flags, message, trained, capsys):
@@ -181,12 +192,40 @@ def test_mistakes_are_explained_before_any_training(flags, message, trained, cap
     assert trained == []
 
 
-def test_the_papers_figure_stands_beside_each_run_that_has_its_protocol(make_run, monkeypatch):
+def test_a_finished_study_is_refused_on_other_data(make_run, trained, capsys):
+    make_run("good", 1, 0, data_fingerprint="of other labels")
+    assert main(["study", "--config=good.py", "--seeds=1,2"]) == 1
+    assert "its data differ" in capsys.readouterr().err
+    assert trained == [] and not Path("runs/study").exists()
+    assert (
+        main(["study", "--config=good.py", "--seeds=1", "--tables_only", "--label_column=x"]) == 1
+    )
+
+
+@pytest.mark.parametrize("name", ["summary.md", "differences.csv", "study.json", "report.html"])
+def test_a_users_file_is_never_replaced(make_run, trained, capsys, name):
+    make_run("good", 1, 0)
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    assert main(["study", "--config=good.py", "--seeds=1,2", "--output=out"]) == 1
+    assert name in capsys.readouterr().err and trained == []
+    assert [(path.name, path.read_text()) for path in Path("out").iterdir()] == [(name, "mine")]
+
+
+def test_its_own_tables_are_replaced_until_they_are_edited(make_run):
+    make_run("good", 1, 0)
+    study, table = ["study", "--config=good.py", "--seeds=1"], Path("runs/study/summary.md")
+    assert [main(study), main(study)] == [0, 0]
+    table.write_text(edited := table.read_text("utf-8") + "A remark.", "utf-8")
+    assert main(study) == 1 and table.read_text("utf-8") == edited
+
+
+def test_the_papers_metric_stands_beside_each_run_that_has_its_protocol(make_run, monkeypatch):
     theirs = {TEST: {"qwk": {"value": 0.679, "low": 0.613, "high": 0.735}}}
     monkeypatch.setattr(study_page, "TEST", TEST)
     make_run("good", 1, 0)
     for published in ({}, theirs):
-        monkeypatch.setattr(study_results, "published_figures", lambda *_, p=published: p)
+        monkeypatch.setattr(study_results, "published_metrics", lambda *_, p=published: p)
         assert main(["study", "--config=good.py", "--seeds=1"]) == 0
         page = Path("runs/study/report.html").read_text("utf-8")
         assert ("(0.613 to 0.735)" in page) == bool(published)

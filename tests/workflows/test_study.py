@@ -9,9 +9,10 @@ import tiny
 from processes import PATIENCE, freeze_when, output_of, running, saved_steps
 
 from drjax.cli.main import main
+from drjax.runs.data import Sources
 from drjax.runs.study import plan_study
 from drjax.workflows.study import train_apart
-from drjax.workflows.train import Sources, train
+from drjax.workflows.train import train
 
 TABLES = [f"{name}.{kind}" for name in ("summary", "differences") for kind in ("csv", "md", "tex")]
 
@@ -25,9 +26,9 @@ def test_a_study_killed_halfway_gives_the_tables_of_an_unbroken_one(tiny_run, tm
 
     # A process is slow to start, so the unbroken runs are made here, and give the first half too.
     first, *rest = plan_study(configs, [1, 2], {}, unbroken)
-    shutil.copytree(tiny_run, first.folder)
+    shutil.copytree(tiny_run, first.folder.path)
     for cell in rest:
-        train(cell.config(), cell.seed, cell.folder, Sources(), cell.name)
+        train(cell.config(), cell.seed, cell.folder.path, Sources(), cell.name)
     assert main([*study, f"--workdir={unbroken}"]) == 0
     shutil.copytree(unbroken, broken, ignore=shutil.ignore_patterns("seed2", "study"))
 
