@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-lowest lint bench
 
 install: .venv/installed
 
@@ -19,6 +19,17 @@ demo: install
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --durations=10
+
+# The tests that train nothing, on Python 3.11 and the lowest versions that pyproject.toml allows.
+LOWEST ?= .venv/lowest
+QUICK := tests/fundus tests/stats tests/scoring tests/data tests/test_files.py \
+	tests/model/test_heads.py tests/training/test_checkpoints.py tests/inference/test_shipped_model.py \
+	tests/cli/test_predict.py tests/cli/test_embed.py tests/cli/test_evaluate.py
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -r pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hypothesis pytest scikit-image
+	$(LOWEST)/bin/python -m pytest $(QUICK)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
