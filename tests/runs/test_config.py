@@ -1,19 +1,24 @@
 """A config's defaults, checks and documentation, which all come from its keys' definitions."""
 
 import json
+import re
 import runpy
 import sys
 import types
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 import tiny
 
 from drjax.config import KEYS, PACKAGED, base_config, flatten, load_config, overridden
 from drjax.errors import UserError
 from drjax.model.heads import HEADS
-from drjax.runs.config import check_config, recipe_of
+from drjax.fundus.augment import augment
+from drjax.fundus.field import Crop
+from drjax.runs.config import augmentation_of, check_config, recipe_of
+from drjax.training.recipe import MAIN_TASK
 
 ROOT = Path(__file__).parents[2]
 
@@ -94,3 +99,17 @@ def test_a_sound_loss_reaches_the_recipe(own_code):
 def test_a_flag_that_would_do_nothing_is_refused(flags):
     with pytest.raises(UserError, match=f"`config.{list(flags)[-1]}=.*` would have no effect"):
         overridden(base_config(), flags)
+
+
+def test_the_documented_loss_and_augmentation_work(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "fine_tuning.md").read_text(encoding="utf-8")
+    for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.S):
+        (tmp_path / name).write_text(code)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    config = load_config(tmp_path / "mine.py")
+    check_config(config)
+    loss = recipe_of(config, steps=1).task_loss(MAIN_TASK, np.zeros((2, 4)), np.array([3, -1]))
+    assert loss == pytest.approx(np.log(2) / 4)  # the focal loss of one half
+    crop = Crop(np.full((8, 8, 3), 128, np.uint8), np.ones((8, 8), bool))
+    changed = (augment(crop, augmentation_of(config), np.random.default_rng(n)) for n in range(50))
+    assert {bool(one.image[..., 2].any()) for one in changed} == {True, False}
