@@ -68,9 +68,10 @@ def task_metrics(
 
 
 def _kappa(outputs: TaskOutputs, rows: Bool[np.ndarray, " n"]) -> float:
-    if np.ptp(outputs.labels[rows]) == 0:  # it would be 0 or undefined, whatever the model says
+    # With one label it would be 0 or undefined, whatever the model says. NaN logits answer -1.
+    if np.ptp(outputs.labels[rows]) == 0 or (outputs.answers[rows] < 0).any():
         return math.nan
-    return float(quadratic_kappa(np.maximum(outputs.labels, 0), outputs.answers, weights=rows))
+    return float(quadratic_kappa(outputs.labels, outputs.answers, weights=rows))
 
 
 def _auc(outputs: TaskOutputs, rows: Bool[np.ndarray, " n"]) -> float:
