@@ -35,6 +35,8 @@ def with_flags(message: str, flags: argparse.Namespace) -> str:
 
 def user_path(text: str) -> Path:
     """Shells leave the ~ of `--flag=~/x` as it is."""
+    if not text:  # as from an unset variable. It would mean the working folder
+        raise argparse.ArgumentTypeError("the path is empty")
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises on a file named ~x)
 
 
@@ -176,6 +178,8 @@ def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
     from drjax.config import KEYS
     from drjax.data.sets.opening import is_own
 
+    if not flags.data:
+        raise UserError("--data is empty. Name a set, or leave it out.")
     roles = dict.fromkeys(["data.train", "data.validation", "data.test"], (flags.data,))
     safe = {"data.split": "patient", "data.quality_check": True}
     if roles.keys() <= flags.overrides.keys():

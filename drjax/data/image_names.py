@@ -1,14 +1,10 @@
 """Finds, among images' names, the one that a table's ID means."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 
 from drjax.data.tables.cells import folded, unpadded
-
-_EXTENSION = re.compile(
-    r"\.(jpe?g?|jfif|jp2|j2k|jxl|png|tiff?|bmp|dcm|dicom|ppm|webp|gif|hei[cf]|avif)$"
-)
+from drjax.fundus.decode import SUFFIXES
 
 
 class ImageNames:
@@ -62,7 +58,8 @@ def _parts(name: str) -> list[str]:
 
 
 def _stem(file: str) -> str:
-    return _EXTENSION.sub("", file)
+    stem, dot, extension = file.rpartition(".")
+    return stem if dot + extension in SUFFIXES else file
 
 
 def _unpadded_stem(file: str) -> str:

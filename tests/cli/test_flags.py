@@ -105,3 +105,9 @@ def test_a_flag_that_would_do_nothing_is_refused(tmp_path, monkeypatch, capsys, 
     Path("t.csv").write_text("label,grade,risk\n0,0,\n2,2,\n")
     assert main(arguments.split()) == 1
     assert flag in capsys.readouterr().err
+
+
+def test_an_empty_path_is_not_the_working_folder(capsys):
+    with pytest.raises(SystemExit):
+        main(["audit", "t.csv", "--images="])
+    assert "--images: the path is empty" in capsys.readouterr().err
