@@ -18,9 +18,10 @@ _CHANGES = {
 
 
 def calibration_summary(result: CalibrationResult) -> str:
+    source = result.before.patient_source
     found = [
         f"The sample has {result.model['calibrated']['images']:,} images of {result.patients:,} "
-        "patients" + (f", known from {result.patient_source}." if result.patient_source else ".")
+        "patients" + (f", known from {source}." if source else ".")
     ]
     if left_out := counts_text(result.left_out):
         found.append(f"Left out ({left_out}).")

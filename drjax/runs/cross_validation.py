@@ -14,7 +14,7 @@ from drjax.data.predictions import UNKNOWN, Predictions, TaskColumns
 from drjax.data.sets.opening import is_own
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
-from drjax.runs.results import leak_free_score
+from drjax.runs.results import joined_sources, leak_free_score
 from drjax.runs.study import Cell
 from drjax.scoring.run_metrics import PatientLeak, Role, RunMetrics, SetResult
 from drjax.scoring.score import score_table
@@ -108,7 +108,8 @@ def _joined(tests: Sequence[_Test]) -> Predictions:
         public = np.array([not is_own(name) for name in site]) & (columns["patient"] != "")
         columns["patient"] = np.where(public, site + "/" + columns["patient"], columns["patient"])
     runs = np.concatenate([(table.other or {})["run"] for table in tables])
-    return Predictions(**columns, other={"run": runs}, tasks=tasks)
+    source = joined_sources(test.result.patient_source for test in tests)
+    return Predictions(**columns, other={"run": runs}, tasks=tasks, patient_source=source)
 
 
 def _score(tests: Sequence[_Test], table: Predictions, replicates: int) -> SetResult:
@@ -118,7 +119,6 @@ def _score(tests: Sequence[_Test], table: Predictions, replicates: int) -> SetRe
         role=min((result.role for result in results), key=list(Role).index),
         leaks=dict(sorted(collections.Counter(filter(None, leaks.tolist())).items())),
         patient_leak=min((result.patient_leak for result in results), key=list(PatientLeak).index),
-        patient_source=" and ".join(filter(None, dict.fromkeys(r.patient_source for r in results))),
         without_patient=table.text("patient").count(""),
         leak_free=leak_free_score(table, leaks.tolist(), replicates),
     )

@@ -19,7 +19,7 @@ from drjax.inference.outputs import Inferred
 from drjax.inference.saved_model import ImageSet, SavedModel
 from drjax.inference.trees import flatten
 from drjax.report.text import counts_text
-from drjax.scoring.units import any_in, by_unit, patient_numbers
+from drjax.scoring.units import any_in, by_unit, patients_of
 from drjax.status import Status
 
 TRAINED_ON, TUNED_ON = "the model trained on it", "the model was tuned on it"
@@ -70,7 +70,7 @@ def teaching_images(
         reasons[row] = ""
     unread = np.array(reasons) != ""
     # It is too sure of these, so they would set a threshold that fails on new patients.
-    patients = patient_numbers(of_examples(labelled.examples))
+    patients = patients_of(of_examples(labelled.examples)).of_row
     for row in np.flatnonzero(any_in(patients, sample.trained_on)[patients]).tolist():
         reasons[row] = "images of patients that the model trained on"
     units = by_unit(of_examples([*labelled.examples, *labelled.unreferenced]), unit)

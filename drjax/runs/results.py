@@ -1,8 +1,9 @@
 """Scores a model's answers on labelled images, and saves all that a report needs."""
 
 import collections
+import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,17 +17,24 @@ from drjax.inference.outputs import Inferred, as_predictions
 from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder
 from drjax.runs.roles import patient_leak, site_roles
+from drjax.scoring.comparisons import gap_between
 from drjax.scoring.results import Gap, Score
 from drjax.scoring.run_metrics import Role, SetResult
-from drjax.scoring.score import BY_IMAGE, ScoreOptions, gap_between, score_table, score_units
+from drjax.scoring.score import BY_IMAGE, ScoreOptions, score_table, score_units
 from drjax.scoring.units import IMAGE, PATIENT, any_in, by_unit
 
 _WORST_ERRORS = 12
 
 
-def labelled_predictions(images: Images, inferred: Inferred) -> Predictions:
+def labelled_predictions(images: Images, inferred: Inferred, patient_source: str) -> Predictions:
     names = [example.image for example in images.examples]
-    return with_examples(as_predictions(names, images.statuses, inferred), images.examples)
+    table = with_examples(as_predictions(names, images.statuses, inferred), images.examples)
+    return dataclasses.replace(table, patient_source=patient_source)
+
+
+def joined_sources(sources: Iterable[str | None]) -> str:
+    """How the patients of several sets were known, in words."""
+    return " and ".join(filter(None, dict.fromkeys(sources)))
 
 
 def score_set(

@@ -22,7 +22,13 @@ from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder, RunState
 from drjax.runs.report import write_run_report
-from drjax.runs.results import gaps_between, labelled_predictions, save_set, score_set
+from drjax.runs.results import (
+    gaps_between,
+    joined_sources,
+    labelled_predictions,
+    save_set,
+    score_set,
+)
 from drjax.runtime.devices import is_first_host
 from drjax.scoring.run_metrics import RunMetrics, SetResult
 from drjax.stats.calibration import DEFAULT_THRESHOLD
@@ -90,16 +96,13 @@ def score_run(
     run = images if len(model.saved.trained_on.digests) <= len(images.usable(TRAIN)) else None
     tables, results = {}, {}
     for name, members in held_out.items():
+        source = joined_sources(patient_sources[example.dataset] for example in members.examples)
+        table = labelled_predictions(members, inferred[name], source)
         # A run's tables may be published, so the user's other columns stay out of them.
-        table = dataclasses.replace(labelled_predictions(members, inferred[name]), other=None)
+        tables[name] = table = dataclasses.replace(table, other=None)
         save_set(folder, name, members, inferred[name], table)
-        sources = dict.fromkeys(patient_sources[example.dataset] for example in members.examples)
-        tables[name] = table
-        results[name] = dataclasses.replace(
-            score_set(model.saved, members, inferred[name], table, config.replicates, run=run),
-            patient_source=" and ".join(filter(None, sources)),
-            steadiness=robustness.get(name),
-        )
+        result = score_set(model.saved, members, inferred[name], table, config.replicates, run=run)
+        results[name] = dataclasses.replace(result, steadiness=robustness.get(name))
     metrics = RunMetrics(
         origin=model.saved.origin,
         notice=NOTICE,

@@ -18,7 +18,7 @@ from drjax.runs.cross_validation import pool
 from drjax.runs.folder import FORMAT, RunFolder, RunState
 from drjax.runs.report import STUDY, write_study_report
 from drjax.runs.study import Cell
-from drjax.scoring.score import difference_between
+from drjax.scoring.comparisons import difference_between
 from drjax.scoring.study_result import (
     POOLED,
     Comparison,

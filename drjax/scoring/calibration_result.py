@@ -15,7 +15,6 @@ class CalibrationResult(Record):
     changed: bool  # whether the new model gives any other answer than the old
     threshold_before: float
     patients: int
-    patient_source: str
     without_patient: int  # images
     tuned_on: int  # images whose patients were among the model's validation images already
     graded: bool  # whether the labels could check the grades, and not only the referrals

@@ -44,7 +44,6 @@ class SetResult(Score):
     out_of_order: int = 0  # images whose cumulative probabilities rise somewhere
     leaks: Mapping[str, int]  # images, by reason. If empty, see `patient_leak`
     patient_leak: str = PatientLeak.UNKNOWN
-    patient_source: str = ""  # how the patients were known, in words; "" if not, or not recorded
     without_patient: int | None = None  # images
     leak_free: Score | None = None
     per_patient: Score | None = None

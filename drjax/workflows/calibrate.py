@@ -56,14 +56,13 @@ def calibrate(
         saved = calibrated_model(model.saved, outcome, plan.target, sample, unit)
         if names_no_site(sample):
             saved = dataclasses.replace(saved, origin=saved.origin | {"unnamed_site": True})
-        tables = [labelled_predictions(sample, inferred) for inferred in (before, after)]
+        tables = [labelled_predictions(sample, x, labelled.patient_source) for x in (before, after)]
         result = CalibrationResult(
             notice=NOTICE,
             model=saved.origin,
             changed=changed,
             threshold_before=head.calibration.threshold,
             patients=len(np.unique(cases.patients)),
-            patient_source=labelled.patient_source,
             without_patient=sum(not example.patient for example in sample.examples),
             tuned_on=sum(map(bool, sample.leaks)),
             graded=mostly_graded(cases.truths),

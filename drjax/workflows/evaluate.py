@@ -36,7 +36,7 @@ def evaluate(
         draft, sample = RunFolder(path), open_sample(name, examples, saved)
         images, gradable = sample.images, sample.images.usable(TEST)
         inferred = sample.spread(model.infer_crops(sample.read.crops))
-        table, _ = options.checked(labelled_predictions(images, inferred))
+        table, _ = options.checked(labelled_predictions(images, inferred, labelled.patient_source))
 
         result = score_set(saved, images, inferred, table, replicates, options)
         left_out = _left_out(labelled, len(examples))
@@ -44,7 +44,6 @@ def evaluate(
         less = {reason: count for reason, count in left_out.items() if count}
         result = dataclasses.replace(
             result,
-            patient_source=labelled.patient_source,
             seen=Seen(trained_on=int(sample.trained_on.sum()), tuned_on=int(sample.tuned_on.sum())),
             left_out=left_out,
             flow=(Stage(stage="rows and files given", n=given, less=less), *result.flow),

@@ -140,8 +140,5 @@ def test_each_site_gets_its_role_and_unknown_patients_are_not_called_clean(clini
         {site: "internal", "north": "external"},
     )
     assert {group["value"] for group in found["by"]["site"]} == {site, "north"}
-    assert (found["patient_leak"], found["patient_source"], found["without_patient"]) == (
-        "unknown",
-        "",
-        10,
-    )
+    assert (found["patient_leak"], found["without_patient"]) == ("unknown", 10)
+    assert "patient_source" not in found
