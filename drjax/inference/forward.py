@@ -1,5 +1,7 @@
 """The pure forward pass, from views to answers. Every engine runs or translates this function."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,7 +10,10 @@ import numpy as np
 
 from drjax.data.examples import NO_GRADE
 from drjax.inference.outputs import Inferred, TaskAnswers, calibrated
-from drjax.model.grader import Architecture, Compute, Variables, Views, apply_averaged
+from drjax.inference.saved_model import SavedModel
+from drjax.inference.trees import flatten
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.grader import Variables, Views, apply_averaged, checked_views
 from drjax.model.heads import Head, Logits
 from drjax.stats.calibration import Calibration, falling
 from drjax.stats.decisions import decide
@@ -20,10 +25,11 @@ def infer(
     variables: Variables,
     views: Views,
     calibration: Calibration | None = None,
+    stages: bool = False,
 ) -> Inferred:
     # A GPU would otherwise multiply in TF32, which moves a probability by more than 1e-3.
     with jax.default_matmul_precision("float32"):
-        outputs = apply_averaged(architecture, variables, views, compute)
+        outputs = apply_averaged(architecture, variables, views, compute, stages)
     head, logits = architecture.find_head(), outputs.logits
     decision = decide(head.ranks(logits), head.grade(logits))
     if decision.grade is None:
@@ -31,12 +37,59 @@ def infer(
     inferred = Inferred(
         logits=logits,
         **decision._asdict(),
-        tasks={},
-        task_logits={},
+        tasks={
+            task: _answers(head, outputs.task_logits[task])
+            for task, head in architecture.find_task_heads().items()
+        },
+        task_logits=outputs.task_logits,
         gate=None if outputs.gate is None else outputs.gate.mean(axis=-1),
         features=outputs.features,
+        stages=outputs.stages or None,
     )
     return inferred if calibration is None else calibrated(inferred, calibration)
+
+
+def pure_function(saved: SavedModel, layout: str) -> Callable[[Variables, Views, bool], Inferred]:
+    """`infer` for one model, on any batch axes, and with a user's arguments checked."""
+
+    @functools.partial(jax.jit, static_argnums=2)
+    def compiled(variables: Variables, views: Views, stages: bool) -> Inferred:
+        batch, rows = views[0].shape[:-3], [view.reshape(-1, *view.shape[-3:]) for view in views]
+        model = saved.architecture, Compute(layout), variables
+        inferred = infer(*model, rows, saved.calibration, stages)
+        return jax.tree.map(lambda column: column.reshape(batch + column.shape[1:]), inferred)
+
+    def apply(variables: Variables, views: Views, stages: bool) -> Inferred:
+        _check_variables(variables, saved.variables)
+        return compiled(variables, _checked_views(views, saved), stages)
+
+    return apply
+
+
+def _check_variables(variables: Variables, own: Variables) -> None:
+    given, wanted = ({k: np.shape(x) for k, x in flatten(v).items()} for v in (variables, own))
+    for name in sorted(wanted) + sorted(given):
+        if given.get(name) != wanted.get(name):
+            raise ValueError(
+                f"`variables` must be shaped like the model's own, where {name} is "
+                f"{wanted.get(name, 'absent')}. Here it is {given.get(name, 'absent')}."
+            )
+
+
+def _checked_views(views: Views, saved: SavedModel) -> Views:
+    """A view of another size would run without a word, and give other grades."""
+    wanted = [(side, side, 3) for _, side in saved.preprocessing.views]
+    arrays = isinstance(views, tuple | list) and all(hasattr(view, "shape") for view in views)
+    shapes = [view.shape for view in views] if arrays else []
+    batches = {shape[:-3] for shape in shapes}
+    if [shape[-3:] for shape in shapes] != wanted or len(batches) != 1 or 0 in shapes[0]:
+        raise ValueError(
+            "`views` must be a tuple as `preprocess` makes it, whose arrays share their batch axes "
+            f"and end in the shapes {wanted}. It is {shapes or type(views).__name__}."
+        )
+    # Here, since the pixels' range cannot raise an error once they are traced.
+    rows = checked_views(saved.architecture, [x.reshape(-1, *x.shape[-3:]) for x in views])
+    return [view.reshape(shape) for view, shape in zip(rows, shapes, strict=True)]
 
 
 def _answers(head: Head, logits: Logits) -> TaskAnswers:
@@ -48,16 +101,3 @@ def compile_inference(architecture: Architecture, compute: Compute, features: bo
     from drjax.inference.engines.jax_engine import compile_pass
 
     return compile_pass(infer, architecture, compute)
-
-
-def infer_all(inference: Any, variables: Variables, batches: Any, count: int) -> Inferred:
-    results = [jax.device_get(inference(variables, batch["views"])) for batch in batches]
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
-
-
-def with_ranks(inferred: Inferred, ranks: Any, where: Any) -> Inferred:
-    new = decide(ranks.astype(np.float32), (ranks > 0.5).sum(axis=1))._asdict()
-    del new["referable"]
-    return inferred._replace(
-        **{k: np.where(where, v.T, getattr(inferred, k).T).T for k, v in new.items()}
-    )

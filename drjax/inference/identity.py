@@ -20,7 +20,8 @@ def code_digest() -> str:
 def model_digest(saved: SavedModel) -> str:
     """A SHA-256 of all that decides a model's answers: its arrays, drjax and a user's modules."""
     reference = np.asarray(saved.preprocessing.reference).tolist()
-    modules = (importlib.import_module(name.partition(":")[0]) for name in saved.own_code)
+    names = (part.partition(":")[0] for part in saved.architecture.custom_parts)
+    modules = map(importlib.import_module, names)
     own = _digest(Path(file) for module in modules if (file := getattr(module, "__file__", None)))
     parts = (saved.network_digest, saved.calibration, reference, code_digest(), own)
     return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import numbers
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,8 +21,10 @@ from drjax.fundus.field import CROP_VERSION, Crop
 from drjax.fundus.overlay import onto_original
 from drjax.fundus.pipeline import Loaded, load_photograph, make_views
 from drjax.fundus.views import View
-from drjax.inference.engines import BATCH_SIZE, ENGINES, Engine
+from drjax.inference.engines import BATCH_SIZE, ENGINES, Engine, worth_an_accelerator
+from drjax.inference.engines.threads import map_ahead
 from drjax.inference.identity import model_digest
+from drjax.inference.onnx import Untranslatable
 from drjax.inference.outputs import (
     Embeddings,
     Inferred,
@@ -40,8 +42,10 @@ if TYPE_CHECKING:
     from drjax.inference.engines.jax_engine import JaxEngine
 
 Sources = Source | Iterable[Source]
+Observer = Callable[[Photograph, Crop], None]
 
 _SHOWN_SIDE = 640
+_NAMED = 5  # photographs in one message
 
 
 class Explanation(NamedTuple):
@@ -102,6 +106,7 @@ class Model:
         layout: str = "auto",
         workers: int | None = None,
     ) -> None:
+        self._asked_batch_size = batch_size
         if batch_size is None:  # with four flips, 16 photographs take JAX 4 GB and are no faster
             batch_size = BATCH_SIZE // saved.architecture.flips
         whole = isinstance(batch_size, numbers.Integral) and not isinstance(batch_size, bool)
@@ -126,6 +131,49 @@ class Model:
         """The weights, as a pytree with "params" and "batch_stats"."""
         return self.saved.variables
 
+    def preprocess(self, sources: Sources) -> tuple[UInt8[np.ndarray, "n side side 3"], ...]:
+        """Crops photographs and makes the views that `apply` takes: an array for each branch.
+
+        Raises:
+            UserError: A photograph cannot be graded. `apply` could not tell, and would often call
+                it healthy. `predict` and `embed` give such a photograph a status instead.
+        """
+        photographs = find_photographs(sources).photographs
+        loaded = list(map_ahead(self._load, photographs, self._workers, 2 * self._workers))
+        if refused := [f"{name} ({status})" for (name, status), views in loaded if not views]:
+            more = f" and {len(refused) - _NAMED:,} more" if len(refused) > _NAMED else ""
+            raise UserError(
+                f"{len(refused):,} of {len(loaded):,} photographs cannot be graded: "
+                f"{', '.join(refused[:_NAMED])}{more}. Leave them out. The model's predict and "
+                "embed methods give each photograph's status."
+            )
+        return tuple(map(np.stack, zip(*(views for _, views in loaded), strict=True)))
+
+    def apply(
+        self, variables: dict[str, Any], views: Sequence[Any], stages: bool = False
+    ) -> Inferred:
+        """The model as a pure JAX function, with its test-time augmentation and its calibration.
+
+        It works under `jit`, `vmap` and `grad`, and agrees with `predict`.
+
+        Args:
+            variables: `self.variables`, or others of the same shapes.
+            views: From `preprocess`, with any leading batch axes. For a gradient with respect to
+                the pixels, give floats on the same scale of 0 to 255.
+            stages: Whether to return each branch's feature map from every stage.
+
+        Returns:
+            JAX arrays: `features`, `logits`, `p_grade`, `p_referable`, `grade` and the other
+            fields of `Inferred`.
+
+        Example:
+            >>> from skimage.data import retina
+            >>> model = load_model()
+            >>> model.apply(model.variables, model.preprocess(retina())).features.shape
+            (1, 1280)
+        """
+        return self._apply(variables, views, stages)
+
     def predict(self, sources: Sources) -> Predictions:
         """The predictions table's columns, with one row for each photograph.
 
@@ -144,9 +192,11 @@ class Model:
         """Each photograph with its Grad-CAM maps, in the order of `predict`'s rows."""
         return self.stream_explanations(find_photographs(sources).photographs)
 
-    def stream_predictions(self, photographs: Sequence[Photograph]) -> Iterator[Predictions]:
-        """`predict`'s rows, a batch at a time."""
-        return (as_predictions(*batch) for batch in self._infer(photographs))
+    def stream_predictions(
+        self, photographs: Sequence[Photograph], observe: Observer | None = None
+    ) -> Iterator[Predictions]:
+        """`predict`'s rows, a batch at a time. `observe` sees each gradable crop, on any thread."""
+        return (as_predictions(*batch) for batch in self._infer(photographs, observe))
 
     def stream_embeddings(self, photographs: Sequence[Photograph]) -> Iterator[Embeddings]:
         """`embed`'s rows, a batch at a time."""
@@ -191,14 +241,15 @@ class Model:
 
     def for_job(self, count: int) -> "Model":
         """This model held to the engine that suits `count` photographs, however they are dealt."""
+        engine = self._engine_for(count).name  # first, so that the copy shares the engine
         model = copy.copy(self)
-        model.engine = self._engine_for(count).name
+        model.engine = engine
         return model
 
     def with_saved(self, saved: SavedModel) -> "Model":
         """Another saved model with this one's settings. JAX compiles each architecture once."""
         model = Model(
-            saved, self.batch_size, self.engine, layout=self._layout, workers=self._workers
+            saved, self._asked_batch_size, self.engine, layout=self._layout, workers=self._workers
         )
         model._compiled = self._compiled
         return model
@@ -210,7 +261,28 @@ class Model:
         return hashlib.sha256(described.encode()).hexdigest()
 
     def _engine_for(self, count: int) -> Engine:
-        return self._jax
+        if self.engine == "jax" or (self.engine == "auto" and worth_an_accelerator(count)):
+            return self._jax
+        return self._onnx
+
+    @functools.cached_property
+    def _apply(self) -> Callable[..., Inferred]:
+        from drjax.inference.forward import pure_function
+
+        return pure_function(self.saved, self._layout)
+
+    @functools.cached_property
+    def _onnx(self) -> Engine:
+        from drjax.inference.engines.onnx_engine import OnnxEngine
+
+        try:
+            return OnnxEngine(self.saved, self._asked_batch_size or BATCH_SIZE, self._workers)
+        except Untranslatable as error:
+            if self.engine == "onnx":
+                raise UserError(
+                    f"This model cannot run as ONNX, because {error}. Use `engine=jax`."
+                ) from error
+            return self._jax
 
     @functools.cached_property
     def _jax(self) -> "JaxEngine":
@@ -218,8 +290,12 @@ class Model:
 
         return JaxEngine(self.saved, self.batch_size, self._layout, self._workers, self._compiled)
 
-    def _load(self, photograph: Photograph) -> tuple[tuple[str, str], tuple[View, ...]]:
+    def _load(
+        self, photograph: Photograph, observe: Observer | None = None
+    ) -> tuple[tuple[str, str], tuple[View, ...]]:
         loaded = load_photograph(photograph.source, self.saved.preprocessing.crop_size)
+        if observe and loaded.crop and loaded.status == Status.OK:
+            observe(photograph, loaded.crop)
         return (photograph.name, loaded.status), self._views(loaded)
 
     def _views(self, loaded: Loaded) -> tuple[View, ...]:
@@ -228,9 +304,10 @@ class Model:
         return make_views(loaded.crop, self.saved.preprocessing)
 
     def _infer(
-        self, photographs: Sequence[Photograph]
+        self, photographs: Sequence[Photograph], observe: Observer | None = None
     ) -> Iterator[tuple[Sequence[str], Sequence[str], Inferred]]:
-        for notes, inferred in self._engine_for(len(photographs)).infer(self._load, photographs):
+        load = functools.partial(self._load, observe=observe)
+        for notes, inferred in self._engine_for(len(photographs)).infer(load, photographs):
             names, statuses = zip(*notes, strict=True)
             yield names, statuses, calibrated(inferred, self.saved.calibration)
 
@@ -245,7 +322,7 @@ class Model:
         )
 
 
-def joined(batches: Sequence[Predictions]) -> Predictions:
+def joined(batches: Sequence[Predictions]) -> Predictions:  # until its caller moves
     import jax
 
     columns = jax.tree.map(lambda *parts: np.concatenate(parts), *map(vars, batches))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from drjax.data.predictions import NO_GRADE, Predictions, table_name
+from drjax.data.predictions import NO_GRADE, Predictions, TaskColumns, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.grades import NOTICE
@@ -52,10 +52,6 @@ class Inferred(NamedTuple):
     features: Array | None = None
     stages: Any = None
 
-    @property
-    def ranks(self) -> Array:
-        return self.cumulative_probs
-
     @classmethod
     def of_columns(cls, columns: Mapping[str, Array]) -> "Inferred":
         """The inverse of `flatten`."""
@@ -95,6 +91,10 @@ def as_predictions(
         referable=_where(graded, inferred.referable, True),
         p_referable=_where(graded, inferred.p_referable, np.nan),
         p_grade=None if inferred.p_grade is None else _where(graded, inferred.p_grade, np.nan),
+        tasks={
+            task: TaskColumns(_where(graded, answer, NO_GRADE), _where(graded, p, np.nan), None)
+            for task, (answer, p) in inferred.tasks.items()
+        },
         notice=np.full(len(names), NOTICE, TEXT),
     )
 

@@ -66,6 +66,3 @@ def _moves(original: Inferred, changed: Inferred) -> dict[str, Any]:
 
 def _means(moves: dict[str, np.ndarray]) -> dict[str, float | None]:
     return {name: float(values.mean()) if len(values) else None for name, values in moves.items()}
-
-
-measure_steadiness = measure_robustness  # until its callers move

@@ -24,7 +24,7 @@ from drjax.fundus.pipeline import Preprocessing
 from drjax.fundus.views import VIEWS
 from drjax.grades import NOTICE
 from drjax.inference.trees import flatten, unflatten
-from drjax.model.grader import FLIP_COUNTS, Architecture
+from drjax.model.architecture import Architecture
 from drjax.stats.calibration import Calibration
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ if TYPE_CHECKING:
 FORMAT = 3
 SHIPPED = Path(__file__).parents[1] / "shipped_model"  # docs/model_card.md describes it
 _DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
+_ARCHITECTURE_KEYS = {  # by format. A later key's default is what the earlier formats meant.
+    1: ("backbones", "fusion", "head"),
+    2: ("backbones", "fusion", "head", "flips"),
+    3: ("backbones", "fusion", "head", "flips", "pooling", "tasks"),
+}
 _FIRST_CROP_VERSION = 4  # formats 1 and 2 were written with no other
 
 
@@ -95,11 +100,6 @@ class SavedModel:
     def __repr__(self) -> str:
         return f"SavedModel({self.architecture}, origin={self.origin})"
 
-    @property
-    def own_code(self) -> list[str]:
-        """The parts that a user wrote, each as `module:attribute`."""
-        return [name for name in _part_names(self.architecture) if ":" in name]
-
     @functools.cached_property
     def network_digest(self) -> str:
         """A SHA-256 of the architecture, the views' sizes and the weights."""
@@ -161,7 +161,7 @@ def read_model(path: os.PathLike[str] | str, allow_import: bool = False) -> Save
         if hashlib.sha256(arrays).hexdigest() != description["sha256"]:
             raise ValueError(f"{_ARRAYS} does not match its checksum")
         model = _assemble(folder, description, safetensors.numpy.load(arrays))
-    for name in model.own_code:
+    for name in model.architecture.custom_parts:
         module = name.partition(":")[0]
         if not allow_import and module not in sys.modules:
             raise UserError(
@@ -184,15 +184,10 @@ def _explain_damage(folder: Path) -> Iterator[None]:
 def _assemble(
     folder: Path, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> SavedModel:
-    parts = {name: _tuples(value) for name, value in dict(description["architecture"]).items()}
-    required = ["backbones", "fusion", "head", "flips", "pooling", "tasks"]
-    if absent := set(required[: {1: 3, 2: 4, 3: 4}[description["format"]]]) - set(parts):
+    parts = description["architecture"]
+    if absent := set(_ARCHITECTURE_KEYS[description["format"]]) - set(parts):
         raise ValueError(f"its architecture has no {min(absent)}")
     architecture = Architecture(**parts)
-    if architecture.flips not in FLIP_COUNTS:
-        raise ValueError(f"it averages {architecture.flips} flips")
-    if not all(isinstance(name, str) for name in _part_names(architecture)):
-        raise ValueError(f"its architecture is {architecture}")
     views = tuple((name, int(size)) for name, size in description["views"])
     if len(views) != len(architecture.backbones) or any(name not in VIEWS for name, _ in views):
         raise ValueError(f"its views are {views}")
@@ -200,7 +195,10 @@ def _assemble(
         raise ValueError(f"its origin has no {min(absent)}")
 
     tree = unflatten(arrays)
-    calibration = {name: _tuples(x.tolist()) for name, x in tree.get("calibration", {}).items()}
+    calibration: dict[str, Any] = {
+        name: tuple(x.tolist()) if x.ndim else x.item()
+        for name, x in tree.get("calibration", {}).items()
+    }
     weights = {k: x for k, x in arrays.items() if k.startswith(("params/", "batch_stats/"))}
     return SavedModel(
         architecture,
@@ -234,11 +232,3 @@ def _restore(architecture: Architecture, stored: _Stored) -> dict[str, Any]:
         if unused:
             raise ValueError(f"its architecture has no place for {min(unused)}")
     return variables
-
-
-def _part_names(architecture: Architecture) -> list[str]:
-    return [*architecture.backbones, architecture.fusion, architecture.head]
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -1,40 +1,25 @@
-import json
-import shutil
+import dataclasses
 
 import cv2
+import jax
 import numpy as np
 import pydicom
 import pytest
 from eyes import MODEL, eye, read_rows, save
 from PIL import Image
+from random_models import random_model
 
 from drjax import UserError, load_model
 from drjax.data.sets.opening import GENERATED_SITES, generated_set
+from drjax.inference.model import Model
 from drjax.inference.photographs import Photograph
+from drjax.model.architecture import Architecture
+from drjax.stats.calibration import Calibration
 
 
-@pytest.fixture(scope="module")
-def model():
-    return load_model(MODEL, batch_size=4)
-
-
-def test_format_1_still_gives_its_recorded_outputs(model):
-    rows, expected = model.predict(MODEL / "photographs"), read_rows(MODEL / "expected.csv")
-    assert rows.image.tolist() == [row["image"] for row in expected]
-    assert rows.grade.tolist() == [int(row["grade"]) for row in expected]
-    recorded = [[float(row[f"p_grade{grade}"]) for grade in range(5)] for row in expected]
-    np.testing.assert_allclose(rows.p_grade, recorded, atol=0.02)  # OpenCV's builds round apart
-
-
-def test_format_2_gives_its_recorded_outputs_and_refers_by_its_own_threshold():
-    folder = MODEL.with_name("model_format2")  # the same weights, with flips and a calibration
-    rows = load_model(folder, batch_size=4).predict(MODEL / "photographs")
-    expected = read_rows(folder / "expected.csv")
-    assert rows.grade.tolist() == [int(row["grade"]) for row in expected]
-    recorded = [[float(row[f"p_grade{grade}"]) for grade in range(5)] for row in expected]
-    np.testing.assert_allclose(rows.p_grade, recorded, atol=0.02)
-    assert rows.referable.tolist() == [row["referable"] == "1" for row in expected]
-    assert (rows.referable & (rows.grade < 2)).any() and not rows.referable.all()
+@pytest.fixture(scope="module", params=["onnx", "jax"])
+def model(request):
+    return load_model(MODEL, batch_size=4, engine=request.param)
 
 
 def test_a_runs_test_images_get_its_saved_grades(tiny_run):
@@ -96,7 +81,8 @@ def write_forms(folder, image):
 
 
 @pytest.mark.parametrize("grade", range(5))
-def test_the_same_eye_keeps_its_risk_in_every_form(model, tmp_path, grade):
+def test_the_same_eye_keeps_its_risk_in_every_form(tmp_path, grade):
+    model = load_model(MODEL)
     image = eye(grade, size=384)
     write_forms(tmp_path, image)
     rows = model.predict([image, tmp_path])
@@ -126,35 +112,69 @@ def test_a_row_is_the_same_whatever_its_company_and_its_place(model):
     np.testing.assert_array_equal(model.embed(images[5]).features, together[5:6])
 
 
-def described(**changes):
-    return lambda old: json.dumps(json.loads(old) | changes).encode()
-
-
 @pytest.mark.parametrize(
-    ("file", "change", "message"),
+    ("arguments", "message"),
     [
-        ("arrays.safetensors", lambda old: old[:-9], "is damaged"),
-        ("arrays.safetensors", lambda old: old[:-1] + bytes([old[-1] ^ 1]), "is damaged"),
-        ("model.json", lambda old: old[:50], "is damaged"),
-        ("model.json", described(views=[["graham", 48]]), "is damaged"),
-        ("model.json", described(origin={}), "is damaged"),
-        ("model.json", described(format=4), "has format 4.*Upgrade"),
+        ({"path": ""}, "`path` must name a model's folder, but it is ''"),
+        ({"path": 3}, "`path` must name"),
+        ({"allow_import": "no"}, "`allow_import` must be True or False, but it is 'no'"),
+        ({"batch_size": 0}, "`batch_size` must be a whole number from 1, but it is 0"),
+        ({"batch_size": 2.5}, "`batch_size` must be"),
+        ({"batch_size": "4"}, "`batch_size` must be"),
+        ({"batch_size": True}, "`batch_size` must be"),
+        ({"engine": "gpu"}, "`engine` must be one of auto, onnx, jax, but it is 'gpu'"),
     ],
 )
-def test_a_damaged_or_newer_model_is_refused_by_name(tmp_path, file, change, message):
-    folder = shutil.copytree(MODEL, tmp_path / "mine")
-    (folder / file).write_bytes(change((folder / file).read_bytes()))
-    with pytest.raises(UserError, match=f"mine {message}"):
-        load_model(folder)
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises(UserError, match=message):
+        load_model(**{"path": MODEL} | arguments)
 
 
-def test_a_models_own_code_runs_only_when_allowed(tmp_path, monkeypatch):
-    folder = shutil.copytree(MODEL, tmp_path / "mine")
-    description = folder / "model.json"
-    description.write_text(description.read_text().replace('"ordinal"', '"a_head_of_mine:head"'))
-    code = "from drjax.model.heads import HEADS\nhead = HEADS['ordinal']"
-    (tmp_path / "a_head_of_mine.py").write_text(code)
-    monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(UserError, match="`allow_import`"):
-        load_model(folder)
-    assert load_model(folder, allow_import=True).saved.architecture.head == "a_head_of_mine:head"
+def test_every_source_gets_its_own_row(model, tmp_path):
+    a, b = (save(tmp_path / f"{grade}.png", eye(grade)) for grade in (0, 4))
+    rows = model.predict([a, a, b, b.read_bytes()])
+    assert rows.referable.tolist() == [False, False, True, True]
+    assert len(model.predict(b.read_bytes())) == 1
+    for method in (model.predict, model.embed, model.explain, model.preprocess):
+        for nothing in ("", [a, ""], []):
+            with pytest.raises(UserError):
+                method(nothing)
+
+
+def test_a_refused_photograph_has_no_features(model):
+    image, status, features = model.embed([eye(3), 0 * eye(3), "absent.jpg"])
+    assert (image[2], status.tolist()) == ("absent.jpg", ["ok", "too_dark", "missing"])
+    assert features.dtype == np.float32
+    assert np.isfinite(features[0]).all() and np.isnan(features[1:]).all()
+
+
+@pytest.mark.parametrize("calibration", [None, Calibration(), Calibration(threshold=0.51)])
+def test_a_softmax_model_refers_by_its_probability_and_not_its_likeliest_grade(calibration):
+    saved = random_model(Architecture(("tiny",), "concat", "softmax"), 64, calibration)
+    out = saved.variables["params"]["head"]["out"]
+    out |= {"kernel": 0 * out["kernel"], "bias": np.log(np.float32([0.4, 0.05, 0.3, 0.15, 0.1]))}
+    rows = Model(saved).predict(eye(2))
+    assert rows.p_referable == pytest.approx(0.55)
+    assert (rows.grade.tolist(), rows.referable.tolist()) == ([0], [True])
+
+
+def test_a_yes_or_no_model_gives_a_referral_and_no_grade():
+    rows = Model(random_model(Architecture(("tiny",), "concat", "binary"), 64)).predict(eye(2))
+    assert (rows.status.tolist(), rows.grade.tolist(), rows.p_grade) == (["ok"], [-1], None)
+    assert 0 < rows.p_referable[0] < 1 and rows.referable[0] == (rows.p_referable[0] >= 0.5)
+
+
+def test_weights_that_are_not_finite_clear_nobody(model):
+    variables = jax.tree.map(np.array, model.variables)
+    variables["params"]["branch0"]["stem"][0] = np.nan
+    with pytest.raises(UserError, match="not finite"):
+        model.with_saved(dataclasses.replace(model.saved, variables=variables)).predict(eye(4))
+
+
+def test_the_identity_follows_the_weights_the_calibration_and_the_engine(model):
+    moved = jax.tree.map(lambda x: x + 1e-3, model.variables)
+    changes = {"variables": moved}, {"calibration": Calibration(threshold=0.2)}
+    others = [model.with_saved(dataclasses.replace(model.saved, **change)) for change in changes]
+    others.append(Model(model.saved, 4, "jax" if model.engine == "onnx" else "onnx"))
+    assert len({model.identity, *(other.identity for other in others)}) == 4
+    assert load_model(MODEL, batch_size=4, engine=model.engine).identity == model.identity

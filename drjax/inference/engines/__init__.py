@@ -1,5 +1,6 @@
 """The ways to run a model's forward pass, and the choice between them."""
 
+import importlib.util
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
@@ -8,6 +9,8 @@ from drjax.inference.outputs import Inferred
 
 ENGINES = ("auto", "onnx", "jax")
 BATCH_SIZE = 16
+# A CPU grades about this many in the minute or two that a GPU may take to compile.
+LARGE_JOB = 2000
 
 Item = TypeVar("Item")
 Note = TypeVar("Note")
@@ -23,3 +26,13 @@ class Engine(Protocol):
         self, load: Load[Item, Note], items: Sequence[Item]
     ) -> Iterator[tuple[list[Note], Inferred]]:
         """Batches of notes and uncalibrated outputs, in the order of the items."""
+
+
+def worth_an_accelerator(count: int) -> bool:
+    """Whether JAX has a GPU or a TPU, and a job of `count` photographs would repay compiling."""
+    # Each accelerator comes as a plugin. Without one, JAX need not be imported to be asked.
+    if count < LARGE_JOB or not any(map(importlib.util.find_spec, ("jax_plugins", "libtpu"))):
+        return False
+    import jax
+
+    return jax.default_backend() != "cpu"

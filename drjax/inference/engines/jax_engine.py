@@ -13,7 +13,8 @@ from drjax.inference.engines.threads import batched, map_ahead
 from drjax.inference.forward import infer
 from drjax.inference.outputs import Inferred
 from drjax.inference.saved_model import SavedModel
-from drjax.model.grader import Architecture, Compute, Variables, Views
+from drjax.model.architecture import Architecture, Compute
+from drjax.model.grader import Variables, Views
 from drjax.model.saliency import Evidence, grad_cam
 from drjax.runtime.devices import AXIS, Pmapped, replicate, to_host
 

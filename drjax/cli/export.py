@@ -1,0 +1,27 @@
+"""`drjax export [--model=DIR] --output=FILE.onnx`"""
+
+import argparse
+
+from drjax.cli.flags import add_model_flags, user_path
+from drjax.grades import NOTICE
+from drjax.inference.model import load_model
+from drjax.runtime.process import tune_process
+from drjax.workflows.export import export
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output", type=user_path, required=True, metavar="FILE.onnx", help="the file to write"
+    )
+    add_model_flags(parser, runs=False)
+
+
+def run(flags: argparse.Namespace) -> None:
+    tune_process()
+    model = load_model(flags.model, flags.allow_import)
+    gap = export(model, flags.output)
+    print(f"The model is {flags.output}. It takes RGB crops of the field, as uint8:")
+    for branch, (view, side) in enumerate(model.saved.preprocessing.views):
+        print(f"  view{branch}: the {view} view, shaped (batch, {side}, {side}, 3)")
+    print(f"On generated views, its probabilities are within {gap:.1g} of JAX's.")
+    print(f"It does not check a photograph's quality. {NOTICE}")
