@@ -285,7 +285,10 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
         config.update_from_flattened_dict({key: parsed})
     after = flatten(config.to_dict())
     for key, reason in keys_without_effect(after).items():
-        if isinstance(overrides.get(key), str) and after[key] not in (before[key], KEYS[key].default):
+        if isinstance(overrides.get(key), str) and after[key] not in (
+            before[key],
+            KEYS[key].default,
+        ):
             raise UserError(f"`config.{key}={overrides[key]}` would have no effect: {reason}.")
     return config
 
@@ -297,7 +300,9 @@ def keys_without_effect(values: Mapping[str, Any]) -> dict[str, str]:
         moot = ("model.frozen_stages", "model.drop_path", "optimizer.layer_decay")
         reasons |= dict.fromkeys(moot, "`config.model.frozen` keeps the backbones as they are")
     if values["validation.select_by"] == "last":
-        reasons["validation.patience"] = "`config.validation.select_by=last` names no metric to watch"
+        reasons["validation.patience"] = (
+            "`config.validation.select_by=last` names no metric to watch"
+        )
     roles = {split: set(values[f"data.{split}"] or ()) for split in SPLITS}
     for split in (VALIDATION, TEST):
         if not any(roles[split] & roles[other] for other in roles.keys() - {split}):

@@ -2,7 +2,6 @@
 
 import re
 
-import jax
 import optax
 from ml_collections import ConfigDict
 
@@ -57,7 +56,7 @@ def _check_task_names(names: tuple[str, ...]) -> None:
         columns = {name, f"p_{name}", f"{name}_label"}
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or columns & taken:
             raise UserError(
-                f"`config.tasks.names` holds {name!r}. A task's name must be made of small letters, "
+                f"`config.tasks.names` holds {name!r}. A task's name must be small letters, "
                 "digits and underscores, and differ from the other tasks and from the columns of "
                 "the predictions table. Its own column's header goes in `config.tasks.columns`."
             )
@@ -79,7 +78,9 @@ def _check_network(config: ConfigDict) -> None:
             raise UserError(f"`config.{name}`: {error}") from error
     check_architecture(architecture, config.preprocessing.sizes)
     if config.loss:
-        check_head(recipe_of(config, steps=1).head, f"{architecture.head}' with the loss '{config.loss}")
+        check_head(
+            recipe_of(config, steps=1).head, f"{architecture.head}' with the loss '{config.loss}"
+        )
     if config.model.frozen_stages >= architecture.depth:
         raise UserError(
             f"`config.model.frozen_stages` is {config.model.frozen_stages}, and no backbone has "
@@ -90,7 +91,9 @@ def _check_network(config: ConfigDict) -> None:
 def architecture_of(config: ConfigDict) -> Architecture:
     model, names = config.model, config.tasks.names
     tasks = tuple(zip(names, config.tasks.heads or ["binary"] * len(names), strict=True))
-    return Architecture(model.backbones, model.fusion, model.head, model.flips, tasks, model.pooling)
+    return Architecture(
+        model.backbones, model.fusion, model.head, model.flips, tasks, model.pooling
+    )
 
 
 def plan_of(config: ConfigDict, training_images: int) -> Plan:

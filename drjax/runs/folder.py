@@ -20,9 +20,9 @@ from ml_collections import ConfigDict
 
 from drjax.config import base_config, flatten, keys_without_effect
 from drjax.data.examples import Example
+from drjax.data.images import Images
 from drjax.data.predictions import Predictions, read_predictions, write_predictions
 from drjax.data.splits import SplitRow, read_splits, write_splits
-from drjax.data.images import Images
 from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import atomic_write, read_json, write_json
@@ -257,11 +257,3 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     with atomic_write(path) as draft:
         np.savez_compressed(draft, allow_pickle=False, **arrays)
-
-
-def read_record(folder: Path) -> dict[str, Any]:  # goes when its callers use RunFolder
-    return RunFolder(folder).read_record()
-
-
-def check_same_run(folder: Path, config: ConfigDict, seed: int) -> None:  # likewise
-    RunFolder(folder).check_same_run(config, seed)

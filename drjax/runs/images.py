@@ -9,8 +9,8 @@ from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, VALIDATION, LabelledSet
 from drjax.data.images import Images
 from drjax.errors import UserError
 from drjax.inference.saved_model import SavedModel
-from drjax.runs.folder import RunFolder
 from drjax.runs.data import assemble, check_training_examples, main_label
+from drjax.runs.folder import RunFolder
 from drjax.runs.scoring import check_calibration_sample
 from drjax.status import Status
 
@@ -56,14 +56,18 @@ def _describe(labelled: LabelledSet, images: Images) -> str:
 def check_images(config: ConfigDict, images: Images) -> None:
     """Refuses a split that cannot train the model, choose its epoch or calibrate it."""
     training = images.usable(TRAIN)
-    validation = [e for e in images.usable(VALIDATION).examples if main_label(config, e) != NO_GRADE]
+    validation = [
+        e for e in images.usable(VALIDATION).examples if main_label(config, e) != NO_GRADE
+    ]
     if len(training) < config.batch_size or len({main_label(config, e) for e in validation}) < 2:
         raise UserError(
             f"Too few usable images: {len(training)} for training, which needs a batch of "
             f"{config.batch_size}, and {len(validation)} for validation, which needs two "
             "different grades. Add images, or lower `config.batch_size`."
         )
-    check_training_examples(config, training.examples)  # the split may have taken the last of a kind
+    check_training_examples(
+        config, training.examples
+    )  # the split may have taken the last of a kind
     if (metric := config.validation.select_by).startswith("site_"):
         by_auc = metric == "site_auc"
         seen = {(e.site_name, e.diseased if by_auc else main_label(config, e)) for e in validation}

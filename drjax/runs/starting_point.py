@@ -69,7 +69,10 @@ def first_variables(config: ConfigDict, start: SavedModel | None, key: PRNGKeyAr
         return start.variables
     if start:
         backbones = [
-            {collection: tree.get(branch_name(i), {}) for collection, tree in start.variables.items()}
+            {
+                collection: tree.get(branch_name(i), {})
+                for collection, tree in start.variables.items()
+            }
             for i in range(len(architecture.backbones))
         ]
     elif set(weights) != {"random"}:
@@ -106,4 +109,6 @@ def untrained_model(
         "synthetic": any(example.dataset in GENERATED_SITES for example in images.examples),
     }
     preprocessing = Preprocessing(views_of(config), reference)
-    return SavedModel(architecture_of(config), preprocessing, variables, trained_on, tuned_on, origin)
+    return SavedModel(
+        architecture_of(config), preprocessing, variables, trained_on, tuned_on, origin
+    )

@@ -15,10 +15,9 @@ from drjax.training.checkpoints import Checkpoints
 from drjax.training.interruptions import Request, Requests
 from drjax.training.monitor import Monitor
 from drjax.training.packing import unpack
-from drjax.training.progress import Plan, Progress
+from drjax.training.progress import Progress
 from drjax.training.recipe import Recipe
 from drjax.training.step import Batch, StepMetrics, TrainState, pack_state, train_step
-from drjax.training.validation import Validation
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +66,7 @@ def train_epoch(loop: Loop, state: TrainState, progress: Progress, end: int) -> 
             ours = np.full(len(batch["label"]), loop.requests.current, np.int32)
             state, metrics = loop.step(state, {**batch, "request": ours})
             running.append(metrics)
-            # Several steps are read at once: each wait hands the interpreter to the loader's threads.
+            # Several steps are read at once: each wait lets the loader's threads cut in.
             request = catch_up(leave=ahead) if len(running) >= 2 * ahead else Request.CARRY_ON
             if request or step == end:
                 request = max(request, catch_up(leave=0))

@@ -1,4 +1,4 @@
-"""Shows a run as it goes: in the terminal and in TensorBoard. Only the first host shows anything."""
+"""Shows a run as it goes: in the terminal and in TensorBoard. Only the first host does."""
 
 import contextlib
 import math
@@ -109,7 +109,9 @@ class Monitor:
         ]
         scalars = {f"train/{name}": row[name] for name in ("loss", "images_per_second")}
         scalars["train/qwk"] = row["train_qwk"]
-        scalars |= {f"validation/{name}": row[f"validation_{name}"] for name in ("site_qwk", "site_auc")}
+        scalars |= {
+            f"validation/{name}": row[f"validation_{name}"] for name in ("site_qwk", "site_auc")
+        }
         several_sites = len({site for _, site in validation.metrics} - {ALL_SITES}) > 1
         for (task, site), metrics in validation.metrics.items():
             if site and not several_sites:
@@ -124,7 +126,9 @@ class Monitor:
 
     def _pictures(self, validation: Validation, step: int) -> None:
         for task, outputs in validation.outputs.items():
-            self._board.image(_tag(task, "confusion"), confusion_picture(confusion_counts(outputs)), step)
+            self._board.image(
+                _tag(task, "confusion"), confusion_picture(confusion_counts(outputs)), step
+            )
             if len(rows := worst_mistakes(outputs, _SHOWN_IMAGES)):
                 captions = [f"label {outputs.labels[r]}, said {outputs.answers[r]}" for r in rows]
                 strip = captioned_strip(list(map(validation.picture, rows)), captions)

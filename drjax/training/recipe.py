@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
-import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 

@@ -108,7 +108,7 @@ def train_step(recipe: Recipe, state: TrainState, batch: Batch) -> tuple[TrainSt
 def gradients(
     recipe: Recipe, variables: Variables, batch: Batch, key: PRNGKeyArray
 ) -> tuple[Params, Params, StepMetrics]:
-    """The whole batch's gradients, new BatchNorm statistics and metrics, under a map over `AXIS`."""
+    """The whole batch's gradients, BatchNorm statistics and metrics, under a map over `AXIS`."""
     params, parts, rows = variables["params"], recipe.accumulation_steps, len(batch["label"])
     positions = jax.lax.axis_index(AXIS) * rows + np.arange(rows)
     batch = {**batch, "key": jax.vmap(jax.random.fold_in, in_axes=(None, 0))(key, positions)}

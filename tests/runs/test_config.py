@@ -14,9 +14,9 @@ import tiny
 
 from drjax.config import KEYS, PACKAGED, base_config, flatten, load_config, overridden
 from drjax.errors import UserError
-from drjax.model.heads import HEADS
 from drjax.fundus.augment import augment
 from drjax.fundus.field import Crop
+from drjax.model.heads import HEADS
 from drjax.runs.config import augmentation_of, check_config, recipe_of
 from drjax.training.recipe import MAIN_TASK
 

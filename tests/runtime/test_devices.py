@@ -31,5 +31,3 @@ def test_running_out_of_memory_names_the_batch_size():
 def test_only_a_gpus_memory_errors_are_explained(message, raised):
     with pytest.raises(raised), explain_out_of_memory(16, "config.batch_size"):
         raise jax.errors.JaxRuntimeError(message)
-
-

@@ -31,7 +31,9 @@ def test_the_best_epoch_is_the_first_highest_and_never_an_undefined_one():
     assert PLAN.best_epoch(history_of(None, None))["step"] == 10
 
 
-@pytest.mark.parametrize(("metric", "epoch"), [("qwk", 1), ("site_qwk", 2), ("site_auc", 3), ("last", 4)])
+@pytest.mark.parametrize(
+    ("metric", "epoch"), [("qwk", 1), ("site_qwk", 2), ("site_auc", 3), ("last", 4)]
+)
 def test_each_metric_picks_its_own_epoch(metric, epoch):
     history = history_of(0.9, 0.8, 0.7, 0.6)
     for row, kappa, auc in zip(history, (0.1, 0.5, 0.2, 0.3), (0.7, None, 0.9, 0.8), strict=True):

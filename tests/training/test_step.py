@@ -34,7 +34,9 @@ def test_the_step_lowers_for_cuda(precision):
         Architecture(("narrow", "tiny"), "concat"), Compute("stock", precision), optax.adam(1e-4)
     )
     key = jax.random.key(0)
-    state = jax.eval_shape(lambda: pack_state(recipe, init_state(recipe, init_grader(recipe.architecture, key), key)))
+    state = jax.eval_shape(
+        lambda: pack_state(recipe, init_state(recipe, init_grader(recipe.architecture, key), key))
+    )
     rows = np.zeros((2, 2), np.int32)
     batch = {"views": (np.zeros((2, 2, 32, 32, 3), np.uint8),) * 2, "label": rows, "request": rows}
     step = jax.pmap(
@@ -52,7 +54,9 @@ def test_the_step_lowers_for_cuda(precision):
 
 
 TWO_TASKS = Architecture(("tiny",), "concat", "linear", tasks=(("other", "linear"),))
-PROBE = Recipe(TWO_TASKS, Compute("stock", frozen_stages=99), optax.sgd(1.0), task_weights={"other": 0.5})
+PROBE = Recipe(
+    TWO_TASKS, Compute("stock", frozen_stages=99), optax.sgd(1.0), task_weights={"other": 0.5}
+)
 RNG = np.random.default_rng(0)
 BATCH = {
     "views": (RNG.integers(256, size=(8, 16, 16, 3), dtype=np.uint8),),
@@ -103,7 +107,9 @@ def test_the_loss_skips_missing_labels_weighs_tasks_and_offsets_two_logits(probe
     other = cross_entropy(logits.task_logits["other"], BATCH["task_labels"]["other"])
     _, metrics = probed
     assert metrics.task_losses["other"] == pytest.approx(other, rel=1e-5)
-    assert metrics.loss == pytest.approx(cross_entropy(offset, BATCH["label"]) + other / 2, rel=1e-5)
+    assert metrics.loss == pytest.approx(
+        cross_entropy(offset, BATCH["label"]) + other / 2, rel=1e-5
+    )
     grades = (logits.logits > 0).sum(axis=1)  # without the offsets
     np.testing.assert_array_equal(
         metrics.confusion, confusion_matrix(BATCH["label"], grades, labels=range(5))

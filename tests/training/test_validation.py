@@ -28,7 +28,9 @@ def expected(rows):
 def test_each_site_is_scored_apart_and_counts_alike_in_the_mean():
     oedema = OUTPUTS._replace(labels=np.where(SITES == "small", LABELS % 2, -1), lowest_positive=1)
     outputs = {MAIN_TASK: OUTPUTS, "oedema": oedema}
-    metrics = task_metrics(outputs, SITES.tolist(), lambda task, logits, labels: (labels >= 0).sum())
+    metrics = task_metrics(
+        outputs, SITES.tolist(), lambda task, logits, labels: (labels >= 0).sum()
+    )
     large, small, pooled = map(expected, (SITES == "large", SITES == "small", SITES != ""))
     for site, values in (("large", large), ("small", small), (ALL_SITES, pooled)):
         assert metrics[MAIN_TASK, site] == pytest.approx(values, abs=1e-6)

@@ -17,7 +17,10 @@ SITES = ("north", "south")
 
 def train(run, data, changes):
     flags = [f"--config.{key}={value}" for key, value in changes.items()]
-    assert main(["train", f"--config={tiny.__file__}", f"--workdir={run}", f"--data={data}", *flags]) == 0
+    assert (
+        main(["train", f"--config={tiny.__file__}", f"--workdir={run}", f"--data={data}", *flags])
+        == 0
+    )
     return RunFolder(run)
 
 
@@ -32,7 +35,9 @@ def write_table(folder, header, cells):
 
 def auc_of(rows, label, probability, lowest):
     known = [row for row in rows if row[label]]
-    return roc_auc_score([int(r[label]) >= lowest for r in known], [float(r[probability]) for r in known])
+    return roc_auc_score(
+        [int(r[label]) >= lowest for r in known], [float(r[probability]) for r in known]
+    )
 
 
 def test_two_tasks_with_missing_labels_at_two_sites(tmp_path):
@@ -65,7 +70,9 @@ def test_two_tasks_with_missing_labels_at_two_sites(tmp_path):
 def test_a_yes_or_no_head_on_a_trained_models_frozen_backbones(tmp_path, tiny_run):
     data = write_table(tmp_path, "referable_label", lambda n: "yes" if n % 5 > 1 else "no")
     changes = {"model.weights": tiny_run, "model.new_head": True, "model.frozen": True}
-    run = train(tmp_path / "run", data, changes | {"model.head": "binary", "model.fusion": "concat"})
+    run = train(
+        tmp_path / "run", data, changes | {"model.head": "binary", "model.fusion": "concat"}
+    )
 
     before, after = read_model(tiny_run), read_model(run.model)
     for collection in ("params", "batch_stats"):

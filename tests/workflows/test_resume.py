@@ -53,7 +53,9 @@ def test_a_signal_saves_first(tiny_run, tmp_path, monkeypatch, capsys, request, 
     command = ["train", f"--config={tiny.__file__}", "--seed=1", f"--workdir={tmp_path}"]
     with monkeypatch.context() as patch:
         patch.setattr(
-            Monitor, "step", lambda _, progress, metrics: progress.step == 4 and signal.raise_signal(number)
+            Monitor,
+            "step",
+            lambda _, progress, metrics: progress.step == 4 and signal.raise_signal(number),
         )
         assert main(command) == 130
     assert "Run the same command to resume" in capsys.readouterr().err

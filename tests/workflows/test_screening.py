@@ -11,13 +11,12 @@ from eyes import MODEL, eye, read_rows
 
 from drjax import UserError, load_model
 from drjax.config import PACKAGED, load_config, overridden
-from drjax.data.cache.store import prepare
 from drjax.data.sets.opening import GENERATED_SITES, generated_set
 from drjax.files import read_json
 from drjax.fundus.field import crop_field
 from drjax.fundus.pipeline import make_views
-from drjax.inference.forward import Inferred, infer
-from drjax.inference.robustness import SHOTS, measure_steadiness
+from drjax.inference.forward import infer
+from drjax.inference.robustness import SHOTS
 from drjax.inference.saved_model import read_model
 from drjax.model.architecture import Compute
 from drjax.model.saliency import grad_cam
@@ -60,10 +59,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
         {},
     )
 
-    assert (
-        metrics_of(tmp_path, {"runtime.score_test": False})
-        == scored
-    )
+    assert metrics_of(tmp_path, {"runtime.score_test": False}) == scored
 
     saved = read_rows(tmp_path / "predictions" / f"{SITE}_test.csv")
     paths = {e.image: e.path for e in generated_set(SITE, 120, 128, GENERATED_SITES[SITE]).examples}
@@ -109,5 +105,3 @@ def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_ma
     )  # the gate is not linear
     assert maps[0].max() > 0
     np.testing.assert_allclose(maps[1][:, ::-1], maps[0], atol=1e-4 * maps[0].max())
-
-

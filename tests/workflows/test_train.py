@@ -74,14 +74,19 @@ def test_the_kept_epoch_is_the_best_and_tensorboard_agrees(tiny_run):
         assert [event.value for event in board.Scalars(tag)] == pytest.approx(expected, abs=1e-4)
     pictures = ["views/0", "views/1", "validation/confusion", "validation/worst_mistakes"]
     assert (board.Tags()["images"], board.Tags()["histograms"]) == (pictures, ["validation/gate"])
-    assert [event.value for event in board.Scalars("train/learning_rate")] == pytest.approx([3e-3] * 18)
+    assert [event.value for event in board.Scalars("train/learning_rate")] == pytest.approx(
+        [3e-3] * 18
+    )
     assert all(0 < event.value < 1 for event in board.Scalars("train/data_wait_share"))
     assert all(event.value > 0 for event in board.Scalars("train/gradient_norm"))
     auc = board.Scalars("validation/auc")[metrics["epoch"] - 1].value
     assert auc == pytest.approx(metrics["sets"]["synthetic_validation"]["auc"]["value"], abs=1e-6)
     (recorded,) = board.PluginTagToContent("hparams").values()
     settings = parse_session_start_info_plugin_data(recorded).hparams
-    assert (settings["seed"].number_value, settings["model.backbones"].string_value) == (1, "tiny,tiny")
+    assert (settings["seed"].number_value, settings["model.backbones"].string_value) == (
+        1,
+        "tiny,tiny",
+    )
 
 
 def test_another_seed_gives_another_model_on_the_same_split(tiny_run, tmp_path):
@@ -156,7 +161,9 @@ def test_a_folder_with_another_run_is_refused(tiny_run, capsys, flag, message):
 
 
 @pytest.mark.parametrize("recorded", [True, False])
-def test_a_run_is_refused_once_the_crop_has_changed(tiny_run, tmp_path, monkeypatch, capsys, recorded):
+def test_a_run_is_refused_once_the_crop_has_changed(
+    tiny_run, tmp_path, monkeypatch, capsys, recorded
+):
     record = RunFolder(tiny_run).read_record()
     assert record["crop_version"] == CROP_VERSION
     if not recorded:  # as in the first release

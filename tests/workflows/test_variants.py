@@ -56,7 +56,8 @@ def test_each_variant_makes_its_one_change(name):
 
 # Those that are left out only join changes that the others make.
 @pytest.mark.parametrize(
-    "name", [name for name in VARIANTS if name not in ("b0_ordinal", "concat_one_view", "b0_zero_shot")]
+    "name",
+    [name for name in VARIANTS if name not in ("b0_ordinal", "concat_one_view", "b0_zero_shot")],
 )
 def test_each_change_trains(name, tiny_run, tmp_path, monkeypatch):
     config = load_config(PACKAGED / f"{name}.py")
@@ -65,13 +66,18 @@ def test_each_change_trains(name, tiny_run, tmp_path, monkeypatch):
 
     scores = train_one_epoch(config, tmp_path)
     # With the same seed, only the change can move the first epoch's loss.
-    assert RunFolder(tmp_path).read_history()["loss"][0] != RunFolder(tiny_run).read_history()["loss"][0]
+    assert (
+        RunFolder(tmp_path).read_history()["loss"][0]
+        != RunFolder(tiny_run).read_history()["loss"][0]
+    )
     if name in ("coral", "corn", "b0_softmax"):
         assert scores["out_of_order"] == 0
     if name == "zero_shot":
         assert (scores["role"], scores["n"]) == ("external", 50)
     if name == "patient_split":
-        patients = [(row.image.rpartition("_")[0], row.split) for row in RunFolder(tmp_path).read_splits()]
+        patients = [
+            (row.image.rpartition("_")[0], row.split) for row in RunFolder(tmp_path).read_splits()
+        ]
         assert len(set(patients)) == len(dict(patients))
 
 
