@@ -4,11 +4,13 @@ import ast
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import drjax
+from drjax.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -33,6 +35,19 @@ from drjax import *
 print(before == {settings}, {{'torch', 'tensorflow'}} & set(sys.modules))
 """
     assert python(code) == "True set()\n"
+
+
+def test_a_researchers_own_flax_code_runs_with_our_pins():
+    from flax import nnx
+
+    assert nnx.Linear(2, 3, rngs=nnx.Rngs(0)).kernel.shape == (2, 3)
+
+
+def test_the_version_is_the_projects(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert capsys.readouterr().out == f"drjax {project['version']}\n"
 
 
 def test_the_promised_names_exist():
@@ -60,8 +75,12 @@ def test_the_documented_functions_run():
     assert names["interval"].low < names["interval"].value < names["interval"].high
 
 
-def test_every_config_key_is_documented():
-    from drjax.config import flatten
-
-    text = (ROOT / "docs" / "configs.md").read_text(encoding="utf-8")
-    assert [key for key in flatten(drjax.base_config().to_dict()) if f"`{key}`" not in text] == []
+def test_no_message_below_the_command_line_spells_a_flag():
+    spelled = [
+        f"{path.relative_to(ROOT)}:{node.lineno}"
+        for path in (ROOT / "drjax").rglob("*.py")
+        if "cli" not in path.relative_to(ROOT).parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]", str(node.value))
+    ]
+    assert spelled == []

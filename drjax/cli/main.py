@@ -5,6 +5,7 @@ import importlib
 import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from drjax.cli.flags import with_flags
 from drjax.errors import UserError
@@ -14,12 +15,22 @@ COMMANDS = {
     "train": "train a model, or resume its run",
     "study": "train configs by seeds, and compare them",
     "predict": "grade photographs",
+    "embed": "write the features that a model sees in photographs",
     "evaluate": "score a model on a labelled set, with the full report",
     "calibrate": "fit a model to a new site, from a labelled sample",
-    "audit": "count a labelled set's grades, and find bad files, copies and leaks",
+    "export": "write a model as ONNX, for use without drjax",
+    "audit": "check a set or a folder for bad files, copies, leaks, shortcuts and a dirty camera",
     "score": "kappa, sensitivity and more, with intervals, for a predictions table",
     "report": "make the page of a run, an evaluation or a study again",
 }
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version  # slow to import, and only this flag needs it
+
+        print(f"drjax {version('drjax-fundus')}")
+        parser.exit()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="drjax", description="Diabetic retinopathy grading. For research, no diagnosis."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

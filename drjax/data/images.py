@@ -59,7 +59,7 @@ class Images:
 
     def fingerprint(self) -> str:
         """A SHA-256 of all that a run's results depend on."""
-        dealt = list(zip(self.splits, self.statuses, strict=True))
+        dealt = list(zip(self.splits, map(str, self.statuses), strict=True))
         content = f"{fingerprint(self.examples, self.crops.digests)}{dealt}"
         further = [(example.site, sorted(example.task_labels.items())) for example in self.examples]
         content += str(further) if any(map(any, further)) else ""

@@ -13,7 +13,7 @@ from drjax.data.cache.store import prepare_readable
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
 from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.tables.headers import patient_key
-from drjax.fundus.fingerprint import Signatures, near_identical_groups
+from drjax.fundus.fingerprint import SIGNATURE_BYTES, Signatures, near_identical_groups
 
 COPY_SIZE = 128  # of the crops on which a split by patient finds near copies
 
@@ -42,8 +42,12 @@ def find_copies(crops: Crops, signatures: Signatures | None = None) -> Copies:
 def find_copies_at_one_size(examples: Sequence[Example], crops: Crops) -> Copies:
     """The same copies whatever the crops' size. A borderline pair would differ between sizes."""
     fixed, failures = prepare_readable(examples, COPY_SIZE)
-    signatures = crops.signatures  # these stay for photographs too small for that size
-    signatures[[row not in failures for row in range(len(crops))]] = fixed.signatures
+    too_small = np.isin(np.arange(len(crops)), list(failures))
+    signatures = np.empty((len(crops), SIGNATURE_BYTES), np.uint8)
+    signatures[~too_small], signatures[too_small] = (
+        fixed.signatures,
+        crops.select(failures).signatures,
+    )
     return find_copies(crops, signatures)
 
 

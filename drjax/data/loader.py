@@ -1,4 +1,4 @@
-"""Batches of views for training and evaluation, made ahead of time by grain's threads.
+"""Batches of views for training, made ahead of time by grain's threads.
 
 Threads, because OpenCV and the cache release the interpreter's lock, and a batch then needs no
 copy between processes.
@@ -15,7 +15,6 @@ from jaxtyping import Int, PyTree
 from drjax.data.cache.crops import Crops
 from drjax.data.sampling import Weights, make_sampler
 from drjax.fundus.augment import Augmentation
-from drjax.fundus.field import Crop
 from drjax.fundus.pipeline import Preprocessing, make_views
 
 Batch = dict[str, Any]  # "views": a uint8 [b, size, size, 3] for each branch; "label": int32 [b]
@@ -32,7 +31,6 @@ def training_batches(
     sampling: str = "balanced",
     weights: Weights | None = None,
     extras: PyTree = None,
-    sets: Sequence[str] | None = None,
     start_step: int,
     end_step: int,
     host: int = 0,
@@ -54,40 +52,16 @@ def training_batches(
     rows = _host_rows(batch_size, host, hosts)
 
     def make_batch(step: int) -> Batch:
-        views, drawn = _blank_views(preprocessing, len(rows)), np.empty(len(rows), int)
-        for slot, row in enumerate(rows):
+        drawn, views = [], []
+        for row in rows:
             number = step * batch_size + row
             rng = np.random.default_rng([seed, number])
-            index = drawn[slot] = sample(number, rng)
-            _fill(views, slot, make_views(crops[index], preprocessing, augmentation, rng))
-        return {"views": views, **jax.tree.map(lambda column: column[drawn], targets)}
+            drawn.append(sample(number, rng))
+            views.append(make_views(crops[drawn[-1]], preprocessing, augmentation, rng))
+        branches = tuple(np.stack(branch) for branch in zip(*views, strict=True))
+        return {"views": branches, **jax.tree.map(lambda column: column[drawn], targets)}
 
     return _made_ahead(make_batch, range(start_step, end_step), workers)
-
-
-def evaluation_batches(
-    crops: Crops | Sequence[Crop],
-    preprocessing: Preprocessing,
-    *,
-    batch_size: int,
-    host: int = 0,
-    hosts: int = 1,
-    workers: int,
-) -> Generator[Batch, None, None]:
-    """This host's rows of each global batch, in order, with "views" only.
-
-    Zeros pad the last batch: cut the joined outputs at `len(crops)`.
-    """
-    rows = _host_rows(batch_size, host, hosts)
-
-    def make_batch(start: int) -> Batch:
-        views = _blank_views(preprocessing, len(rows))
-        for slot, row in enumerate(rows):
-            if start + row < len(crops):
-                _fill(views, slot, make_views(crops[start + row], preprocessing))
-        return {"views": views}
-
-    return _made_ahead(make_batch, range(0, len(crops), batch_size), workers)
 
 
 def _host_rows(batch_size: int, host: int, hosts: int) -> range:
@@ -95,15 +69,6 @@ def _host_rows(batch_size: int, host: int, hosts: int) -> range:
         raise ValueError(f"Host {host} of {hosts} has no equal share of a batch of {batch_size}.")
     share = batch_size // hosts
     return range(host * share, (host + 1) * share)
-
-
-def _blank_views(preprocessing: Preprocessing, count: int) -> tuple[np.ndarray, ...]:
-    return tuple(np.zeros((count, size, size, 3), np.uint8) for _, size in preprocessing.views)
-
-
-def _fill(batch: Sequence[np.ndarray], slot: int, views: Sequence[np.ndarray]) -> None:
-    for branch, view in zip(batch, views, strict=True):
-        branch[slot] = view
 
 
 def _made_ahead(

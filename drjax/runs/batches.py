@@ -17,7 +17,12 @@ from drjax.fundus.augment import Augmentation, augment
 from drjax.fundus.pipeline import Preprocessing
 from drjax.runs.data import main_labels
 
-_OFFSET_HEADS = ("ordinal", "coral", "corn")  # their first two logits are of grade > 0 and > 1
+_OFFSET_HEADS = (
+    "ordinal",
+    "coral",
+    "corn",
+    "linear",
+)  # their first two logits are of grade > 0 and > 1
 
 
 def batches_of(

@@ -1,7 +1,6 @@
 """A run's photographs: opened, cropped, split and checked for leaks."""
 
 import dataclasses
-import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,9 +19,10 @@ from drjax.data.sets.opening import GENERATED_SITES, generated_set, is_own, open
 from drjax.data.splits import SplitRow, is_the_papers, marked_as_in, split_examples
 from drjax.errors import UserError
 from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
-from drjax.grades import NUM_GRADES, REFERABLE_GRADE
+from drjax.grades import REFERABLE_GRADE
 from drjax.inference.saved_model import ImageSet, SavedModel
-from drjax.runs.config import tasks_of
+from drjax.model.checks import count_classes
+from drjax.runs.config import architecture_of, tasks_of
 from drjax.status import Status
 
 SEEN_BEFORE = "seen by the starting model"
@@ -40,9 +40,6 @@ class Sources:
 
 def open_sets(config: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
     """The labels of every set that the config names, by that name. Decodes no photograph."""
-    if "data" not in config:  # goes when its callers give the whole config
-        config, section = __import__("drjax").base_config(), config
-        config.data.update(section)
     data, tasks, sets = config.data, tasks_of(config), {}
     for source in dict.fromkeys([*data.train, *data.validation, *data.test]):
         if source in GENERATED_SITES:
@@ -116,10 +113,6 @@ def _check_names(sets: Mapping[str, LabelledSet]) -> None:
             )
 
 
-def check_training_labels(labels: object) -> None:
-    """Goes when its caller uses check_training_examples."""
-
-
 def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> None:
     """Refuses labels from which a model would learn to give one answer to everyone."""
     referable = {e.diseased for e in examples if main_label(config, e) != NO_GRADE}
@@ -130,11 +123,10 @@ def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> 
             f"0 to 4, and some must be {REFERABLE_GRADE} or more and some below. For labels of yes "
             "and no, use `referable_label_column=HEADER` with `config.model.head=binary`."
         )
-    for task, head in itertools.zip_longest(
-        config.tasks.names, config.tasks.heads, fillvalue="binary"
-    ):
+    architecture = architecture_of(config)
+    for task, head in architecture.tasks:
         labelled = [example for example in examples if task in example.task_labels]
-        highest = 1 if head == "binary" else NUM_GRADES - 1
+        highest = count_classes(architecture.find_task_heads()[task]) - 1
         if wrong := next((e for e in labelled if e.task_labels[task] > highest), None):
             raise UserError(
                 f"{wrong.place or wrong.image}: the {task} label is {wrong.task_labels[task]}, and "
@@ -174,13 +166,11 @@ def assemble(
             if splits[row] != TRAIN:
                 leaks[row] = leaks[row] or SEEN_BEFORE
 
-    def is_checked(example: Example) -> bool:
-        return not data.keep_refused and (data.quality_check or is_own(example.dataset))
-
-    statuses = [
-        status if is_checked(example) else Status.OK
-        for example, status in zip(examples, crops.statuses, strict=True)
-    ]
+    statuses: list[str] = [Status.OK] * len(examples)
+    checked = [row for row, e in enumerate(examples) if data.quality_check or is_own(e.dataset)]
+    if not data.keep_refused:
+        for row, status in zip(checked, crops.select(checked).statuses, strict=True):
+            statuses[row] = status
     return Images(examples, crops, splits, statuses, leaks)
 
 

@@ -103,7 +103,7 @@ def test_another_size_or_crop_version_is_cropped_anew(examples, decoded, monkeyp
 
 
 def test_a_changed_measure_is_taken_again_without_decoding(examples, decoded, monkeypatch):
-    prepare(examples, SIZE)
+    assert "stale" not in prepare(examples, SIZE).statuses
     for path in cache_dir().rglob("quality_status-*.npy"):
         np.save(path, ["stale"] * 4)
     assert "stale" in prepare(examples, SIZE).statuses

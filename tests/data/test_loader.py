@@ -5,12 +5,12 @@ import pytest
 from scipy.stats import chisquare
 
 from drjax.data import loader
-from drjax.data.loader import evaluation_batches, training_batches
+from drjax.data.loader import training_batches
 from drjax.data.sets.synthetic import draw_fundus
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.field import crop_field
-from drjax.fundus.pipeline import Preprocessing, make_views
+from drjax.fundus.pipeline import Preprocessing
 
 PREPROCESSING = Preprocessing((("graham", 24), ("clahe", 32)), None)
 LABELS = [0, 0, 0, 0, 0, 0, 0, 2, 2, 4]
@@ -59,7 +59,7 @@ def test_draws_are_balanced_and_seeds_unrelated(monkeypatch):
     draws = []
     for seed in (1, 2):
         labels, views, _ = stacked(train(range(10), seed=seed, batch_size=100, end_step=30))
-        draws.append(views[..., 0, 0, 0].ravel())
+        draws.append(views.ravel())
         np.testing.assert_array_equal(labels.ravel(), np.take(LABELS, draws[-1]))
     chances = np.array([1 / 7] * 7 + [1 / 2] * 2 + [1]) / 3
     assert chisquare(np.bincount(draws[0]), 3000 * chances).pvalue > 0.01
@@ -71,19 +71,6 @@ def test_draws_are_balanced_and_seeds_unrelated(monkeypatch):
 def test_each_draw_has_its_own_augmentation(crops):
     labels, views, _ = stacked(train(crops, end_step=20))
     assert len({view.tobytes() for view in views[labels == 4]}) > 5  # of one photograph
-
-
-@pytest.mark.parametrize(("batch_size", "hosts"), [(4, 1), (4, 2), (5, 1), (16, 4)])
-def test_evaluation_gives_each_image_once_and_then_zeros(crops, batch_size, hosts):
-    options = {"batch_size": batch_size, "hosts": hosts, "workers": 1}
-    shares = [evaluation_batches(crops, PREPROCESSING, host=h, **options) for h in range(hosts)]
-    batches = [share for step in zip(*shares, strict=True) for share in step]
-    for branch in (0, 1):
-        views = np.concatenate([batch["views"][branch] for batch in batches])
-        assert len(views) == -(-10 // batch_size) * batch_size
-        expected = [make_views(crop, PREPROCESSING)[branch] for crop in crops]
-        np.testing.assert_array_equal(views[:10], expected)
-        assert not views[10:].any()
 
 
 def test_an_abandoned_loader_reads_little_and_leaves_no_thread(crops, monkeypatch):

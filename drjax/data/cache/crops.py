@@ -2,18 +2,19 @@
 
 import dataclasses
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 from jaxtyping import UInt8
+from joblib import cpu_count
+from tqdm import tqdm
 
 from drjax.data.cache.shards import Measure, measured, read_crop
 from drjax.fundus.field import Crop
 from drjax.fundus.fingerprint import SIGNATURE_BYTES, signature
 from drjax.fundus.quality import quality_status
-
-MEASURES = (quality_status, signature)
 
 
 class Record(NamedTuple):
@@ -55,5 +56,7 @@ class Crops:
     def measured(self, measure: Measure) -> list[np.ndarray]:
         """`measure` of each crop. It is computed at first use, and kept with the shard."""
         shards = {record.shard for record in self.records}
-        values = {shard: measured(shard, self.size, measure) for shard in shards}
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            shown = tqdm(shards, "Measuring", unit="shard", delay=2, mininterval=1)
+            values = {shard: measured(shard, self.size, measure, pool.map) for shard in shown}
         return [values[record.shard][record.position] for record in self.records]

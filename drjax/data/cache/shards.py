@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
-from array_record.python.array_record_module import ArrayRecordReader
 from filelock import FileLock
 
 from drjax.errors import UserError
@@ -84,6 +83,8 @@ def shard_digests(shard: Path) -> list[str]:
 
 
 def read_crop(shard: Path, size: int, position: int) -> Crop:
+    from array_record.python.array_record_module import ArrayRecordReader  # absent on Windows
+
     # A reader opens in a tenth of a millisecond, and a large set has more shards than a process
     # may keep open.
     reader = ArrayRecordReader(

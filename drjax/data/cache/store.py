@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -13,14 +14,15 @@ from filelock import FileLock
 from joblib import cpu_count
 from tqdm import tqdm
 
-from drjax.data.cache.crops import MEASURES, Crops, Record
-from drjax.data.cache.shards import measured, shard_digests, write_shard
+from drjax.data.cache.crops import Crops, Record
+from drjax.data.cache.shards import shard_digests, write_shard
 from drjax.data.examples import Example
 from drjax.errors import UserError
-from drjax.files import cache_dir, read_json, write_json
-from drjax.fundus.decode import MAX_BYTES, UnreadableImage
+from drjax.files import cache_dir, file_digest, read_json, write_json
+from drjax.fundus.decode import DECODE_VERSION, MAX_BYTES
 from drjax.fundus.field import CROP_VERSION, Crop
 from drjax.fundus.pipeline import load_crop
+from drjax.fundus.samples import UnreadableImage
 from drjax.status import Status
 
 SHARD_IMAGES = 256  # the most that is in memory at once, and the most that a kill can lose
@@ -43,6 +45,11 @@ def prepare_readable(
     examples: Sequence[Example], size: int
 ) -> tuple[Crops, dict[int, UnreadableImage]]:
     """The crops of the examples that can be read, and why not for the others, by index."""
+    if sys.platform == "win32":
+        raise UserError(
+            "This command keeps crops in array-record files, and that library is not made for "
+            "Windows. Run it under WSL. predict, embed, export and score do not need it."
+        )
     records, failures = [], {}
     pool = ThreadPoolExecutor(cpu_count())  # hashing and OpenCV release the interpreter's lock
     try:
@@ -73,11 +80,10 @@ class _Store:
 
     def __init__(self, size: int, pool: Executor, bar: tqdm) -> None:
         self._size, self._pool, self._bar = size, pool, bar
-        self._folder = cache_dir() / "crops" / f"{size}px-v{CROP_VERSION}"
+        self._folder = cache_dir() / "crops" / f"{size}px-v{CROP_VERSION}-d{DECODE_VERSION}"
         self._folder.mkdir(parents=True, exist_ok=True)
         self._records: dict[str, Record] = {}
         self._indexed: set[str] = set()
-        self._measured: set[Path] = set()
         self._index_new_shards()
 
     def fetch(self, paths: Sequence[Path]) -> list[Record | UnreadableImage]:
@@ -92,15 +98,10 @@ class _Store:
                 wanted = {digest: files[digest] for digest in absent if digest not in self._records}
                 failures = self._add(wanted, lock)
 
-        outcomes = [
+        return [
             self._records.get(digest) or failures[digest] if digest else self._why_not(path)
             for digest, path in zip(digests, paths, strict=True)
         ]
-        shards = {outcome.shard for outcome in outcomes if isinstance(outcome, Record)}
-        for shard, measure in itertools.product(shards - self._measured, MEASURES):
-            measured(shard, self._size, measure, self._pool.map)
-        self._measured |= shards
-        return outcomes
 
     def _add(self, files: dict[str, Path], lock: str) -> dict[str, UnreadableImage]:
         """Writes one shard. Failures are not kept, since a new codec may mend them."""
@@ -182,7 +183,6 @@ def _digest(path: Path, stamp: _Stamp | None) -> str | None:
     if stamp is None:
         return None
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except OSError:
         return None
