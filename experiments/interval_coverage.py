@@ -24,7 +24,7 @@ from drjax.data.predictions import read_predictions
 from drjax.data.sets.opening import open_set
 from drjax.grades import REFERABLE_GRADE
 from drjax.stats.differences import gap, paired_difference
-from drjax.stats.estimates import estimate_metrics
+from drjax.stats.estimates import Estimates, estimate_metrics
 from drjax.stats.intervals import Interval
 from drjax.stats.percentile import percentile_metrics
 from drjax.stats.prevalence import predictive_values
@@ -97,7 +97,7 @@ def truths(population: Population) -> dict[tuple[str, str], float]:
     return truth
 
 
-def _of_one_set(outcomes: Outcomes, patients: Patients, found: dict) -> dict[str, Interval]:
+def _of_one_set(outcomes: Outcomes, patients: Patients, found: Estimates) -> dict[str, Interval]:
     return (
         {name: estimate.interval for name, estimate in found.items()}
         | predictive_values(found["sensitivity"], found["specificity"], PREVALENCE)
@@ -105,32 +105,33 @@ def _of_one_set(outcomes: Outcomes, patients: Patients, found: dict) -> dict[str
     )
 
 
-def one_study(
-    population: Population, design: str, images: int, replicates: int, seed: int
-) -> Iterator[tuple[tuple[str, str], Interval]]:
-    rng, eyes = np.random.default_rng([images, seed]), 1 if design == ONE_EYE else 2
+def simulate(
+    population: Population, design: str, images: int, studies: int, replicates: int
+) -> Iterator[tuple[str, str, Interval]]:
+    """Each interval of each study, after its kind and its metric's name."""
+    eyes = 1 if design == ONE_EYE else 2
     patients = Patients.of([None] * images if design == UNKNOWN else np.arange(images) // eyes)
-
-    def draw() -> np.ndarray:
+    elsewhere: Estimates = {}  # the first rival's metrics in the study before, for the gap
+    for seed in range(studies):
+        rng = np.random.default_rng([images, seed])
         drawn = rng.integers(len(population.labels), size=images // eyes).repeat(eyes)
-        return 2 * drawn + (rng.integers(2, size=images) if eyes == 1 else np.arange(images) % 2)
-
-    def estimate(grader: int, rows: np.ndarray, draws: int = 2 * seed) -> dict:
-        return estimate_metrics(population.outcomes(grader, rows), patients, replicates, draws)
-
-    rows = draw()
-    outcomes, model = population.outcomes(0, rows), estimate(0, rows)
-    for name, interval in _of_one_set(outcomes, patients, model).items():
-        yield ("metric", name), interval
-    elsewhere = estimate(1, draw(), 2 * seed + 1)
-    seeds = [] if seed % 4 else 1 + rng.integers(RIVALS, size=SEEDS)  # they cost half the time
-    rivals = {grader: estimate(grader, rows) for grader in {1, *seeds}}
-    for name, paper in percentile_metrics(outcomes, replicates, seed).items():
-        yield ("percentile", name), paper.interval
-        yield ("gap", name), gap(model[name], elsewhere[name])
-        yield ("paired", name), paired_difference([model[name]], [rivals[1][name]])
-        if others := [rivals[grader][name] for grader in seeds]:
-            yield ("paired over seeds", name), paired_difference([model[name]] * SEEDS, others)
+        rows = 2 * drawn + (rng.integers(2, size=images) if eyes == 1 else np.arange(images) % 2)
+        seeds = [] if seed % 4 else 1 + rng.integers(RIVALS, size=SEEDS)  # they take long
+        found = {
+            grader: estimate_metrics(population.outcomes(grader, rows), patients, replicates, seed)
+            for grader in {0, 1, *seeds}
+        }
+        outcomes, model = population.outcomes(0, rows), found[0]
+        for name, interval in _of_one_set(outcomes, patients, model).items():
+            yield "metric", name, interval
+        for name, paper in percentile_metrics(outcomes, replicates, seed).items():
+            yield "percentile", name, paper.interval
+            yield "paired", name, paired_difference([model[name]], [found[1][name]])
+            if elsewhere:
+                yield "gap", name, gap(model[name], elsewhere[name])
+            if rivals := [found[grader][name] for grader in seeds]:
+                yield "paired over seeds", name, paired_difference([model[name]] * SEEDS, rivals)
+        elsewhere = found[1]
 
 
 def coverage(
@@ -141,10 +142,9 @@ def coverage(
     A study in which a metric is undefined prints no interval for it, and is not counted.
     """
     truth, bounds = truths(population), collections.defaultdict(list)
-    for seed in range(studies):
-        for key, interval in one_study(population, design, images, replicates, seed):
-            if not math.isnan(interval.low + truth[key]):
-                bounds[key].append(interval[1:3])
+    for kind, name, interval in simulate(population, design, images, studies, replicates):
+        if not math.isnan(interval.low + truth[kind, name]):
+            bounds[kind, name].append(interval[1:3])
     found: dict[str, dict] = collections.defaultdict(dict)
     for (kind, name), ends in sorted(bounds.items()):
         low, high = np.transpose(ends)
@@ -159,12 +159,12 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--split", default="test", help="of Messidor-2; choose on validation")
     parser.add_argument("--studies", type=int, default=1000)
-    parser.add_argument("--replicates", type=int, default=1000)
+    parser.add_argument("--replicates", type=int, default=512)
     flags = parser.parse_args()
     populations = {
+        f"Messidor-2, {flags.split}": messidor2(flags.data_dir, flags.split),
         "synthetic, good model": synthetic(error=0.5),
         "synthetic, poor model": synthetic(error=1.2),
-        f"messidor2_{flags.split}": messidor2(flags.data_dir, flags.split),
     }
     lines = []
     for name, design, images in itertools.product(populations, DESIGNS, SIZES):

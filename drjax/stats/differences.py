@@ -41,4 +41,4 @@ def paired_difference(first: Sequence[Estimate], second: Sequence[Estimate]) -> 
 
 def _discordant(estimate: Estimate) -> Float[np.ndarray, "2 replicates"]:
     wrong, right = estimate.replicates
-    return np.stack([estimate.discord * wrong + (1 - estimate.discord) * right, right])
+    return np.array([estimate.discord * wrong + (1 - estimate.discord) * right, right])

@@ -7,12 +7,14 @@ for the errors that a small sample happens not to hold. For a proportion of inde
 is exactly the mid-p binomial interval.
 
 Neither the weights nor the imagined patient depend on the grader's answers. So an error that
-lowers a metric in each replicate can only lower both of its bounds.
+lowers a metric in each replicate can only lower both of its bounds. Kappa is the one metric that an
+error can raise, so its lower bound comes from `lowest_kappa`.
 
 References:
     Rubin, "The Bayesian bootstrap", The Annals of Statistics 9(1), 1981.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -22,7 +24,15 @@ from jaxtyping import Bool, Float
 from drjax.grades import NUM_GRADES
 from drjax.stats.intervals import Interval, mid_p_bounds, pooled_interval
 from drjax.stats.resampling import Patients, gamma_weights
-from drjax.stats.tallies import KAPPA_POWERS, SHAPE, Outcomes, Totals, kappa, weighted_totals
+from drjax.stats.tallies import (
+    KAPPA_POWERS,
+    SHAPE,
+    Outcomes,
+    Totals,
+    kappa,
+    lowest_kappa,
+    weighted_totals,
+)
 
 METHOD = "Bayesian bootstrap with a mid-p correction"
 # The imagined patient's error in kappa or the AUC is mostly a gross one. The AUC, and paired
@@ -108,17 +118,27 @@ def _proportions(
 ) -> Estimates:
     estimates, cells = {}, outcomes.cells
     labels = np.unravel_index(cells, SHAPE)[0]
-    for name, proportion in outcomes.proportions.items():
-        hits, trials = np.array(proportion, float) @ totals.tallies
-        # The rows that could be trials, whatever the grader had answered.
-        eligible = proportion.trials.reshape(NUM_GRADES, -1).any(1)[labels]
-        size, count = _size(patients, eligible), patients.count(proportion.trials[cells])
-        added = size * imagined.weight
-        estimate = _estimate(np.stack([hits, hits + added]) / (trials + added), count)
-        if count and _independent(patients, eligible):  # then the replicates' limit is known
-            low, high = mid_p_bounds(float(hits[0] / size), float((trials - hits)[0] / size))
-            estimate = estimate._replace(interval=Interval(estimate.interval.value, low, high))
-        estimates[name] = estimate
+
+    @functools.cache
+    def design(*possible: bool) -> tuple[float, bool]:
+        """Of the rows whose label could make them trials, whatever the grader had answered."""
+        rows = np.array(possible)[labels]
+        return _size(patients, rows), _independent(patients, rows)
+
+    counts = np.array(list(outcomes.proportions.values()), float) @ totals.tallies
+    for (name, proportion), (hits, trials) in zip(
+        outcomes.proportions.items(), counts, strict=True
+    ):
+        size, independent = design(*proportion.trials.reshape(NUM_GRADES, -1).any(1).tolist())
+        added, count = size * imagined.weight, patients.count(proportion.trials[cells])
+        samples = np.array([hits, hits + added]) / (trials + added)
+        if count and independent:  # then the limit of endless replicates is known
+            bounds = mid_p_bounds(float(hits[0] / size), float((trials[0] - hits[0]) / size))
+            estimates[name] = Estimate(
+                Interval(float(samples[0, 0]), *bounds), samples[:, 1:], count
+            )
+        else:
+            estimates[name] = _estimate(samples, count)
     return estimates
 
 
@@ -129,10 +149,15 @@ def _kappas(patients: Patients, totals: Totals, imagined: _Imagined) -> Estimate
     for way, grade in enumerate((imagined.wrong_grade, imagined.label)):
         confusions[imagined.label, grade, way, sample] += added
     flat = confusions.reshape(NUM_GRADES, NUM_GRADES, -1)
-    return {
-        name: _estimate(kappa(flat, power).reshape(2, -1), len(patients.unknown), SOFTENED)
-        for name, power in KAPPA_POWERS.items()
-    }
+    estimates = {}
+    for name, power in KAPPA_POWERS.items():
+        estimate, floor = (
+            _estimate(metric(flat, power).reshape(2, -1), len(patients.unknown), SOFTENED)
+            for metric in (kappa, lowest_kappa)
+        )
+        low = float(np.minimum(estimate.interval.low, floor.interval.low))
+        estimates[name] = estimate._replace(interval=estimate.interval._replace(low=low))
+    return estimates
 
 
 def _auc(outcomes: Outcomes, patients: Patients, totals: Totals, imagined: _Imagined) -> Estimate:
@@ -165,7 +190,7 @@ def _size(patients: Patients, rows: Rows | slice = slice(None)) -> float:
 
 
 def _independent(patients: Patients, rows: Rows) -> bool:
-    """Whether there are rows, each of another patient, and all are known or all unknown."""
+    """Whether each row is another patient's, and all of those are known or all unknown."""
     unknown = patients.unknown[patients.of_row[rows]]
     return unknown.all() == unknown.any() and patients.count(rows) == len(unknown)
 

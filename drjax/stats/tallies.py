@@ -116,8 +116,33 @@ def _score_levels(
 
 def kappa(confusion: Float[Any, "5 5 samples"], power: int) -> Float[Any, " samples"]:
     """Weighted kappa in NumPy or JAX. A miss costs its distance in grades, to the given power."""
-    label, grade = np.indices((NUM_GRADES, NUM_GRADES, 1))[:2]
-    cost = abs(label - grade).astype(confusion.dtype) ** power
+    cost = _costs(power).astype(confusion.dtype)
     by_chance = confusion.sum(1, keepdims=True) * confusion.sum(0, keepdims=True)
     observed, expected = ((cost * counts).sum((0, 1)) for counts in (confusion, by_chance))
     return 1 - confusion.sum((0, 1)) * observed / expected
+
+
+def lowest_kappa(
+    confusion: Float[np.ndarray, "5 5 samples"], power: int
+) -> Float[np.ndarray, " samples"]:
+    """The lowest kappa that correcting any of the errors would give. No error can raise it.
+
+    An error can raise kappa itself: a grade of 4 for a 3 may add more to the disagreement expected
+    by chance than to the one observed. Both are linear in the errors that are kept, so the highest
+    ratio of the two is found by Dinkelbach's method.
+    """
+    cost, by_label = _costs(power)[..., 0].astype(float), confusion.sum(1)
+    by_chance = cost @ by_label / by_label.sum(0)  # the cost of each grade, for a random label
+    added = by_chance[None] - by_chance[:, None]  # to that, by each kind of error
+    least, ratio = (by_label * by_chance).sum(0), np.zeros(confusion.shape[-1])
+    while True:
+        kept = confusion * (cost[..., None] >= ratio * added)
+        found = np.einsum("lg,lgs->s", cost, kept) / (least + np.einsum("lgs,lgs->s", added, kept))
+        if not (found > ratio).any():
+            return 1 - ratio
+        ratio = np.fmax(ratio, found)
+
+
+def _costs(power: int) -> Int[np.ndarray, "5 5 1"]:
+    label, grade = np.indices((NUM_GRADES, NUM_GRADES, 1))[:2]
+    return abs(label - grade) ** power

@@ -14,7 +14,7 @@ from drjax.stats.estimates import estimate_metrics, estimate_share
 from drjax.stats.intervals import mid_p_bounds, pooled_interval
 from drjax.stats.prevalence import predictive_values
 from drjax.stats.resampling import DESIGN_EFFECT, Patients
-from drjax.stats.tallies import Outcomes
+from drjax.stats.tallies import Outcomes, kappa, lowest_kappa
 
 SIMULATION = Path(__file__).parents[2] / "experiments" / "interval_coverage.py"
 DESIGNS = {
@@ -115,7 +115,27 @@ def test_one_more_error_never_raises_a_bound(design, rows, row, miss):
     scores[row] = scores[row] / 2 if labels[row] >= 2 else (scores[row] + 1) / 2
     after = estimated(labels, grades, scores, design)
     assert_no_bound_rose(derived(before, before), derived(after, before))
+    for name in ("qwk", "linear_kappa"):
+        assert not after[name].interval.low > before[name].interval.low + 1e-9
     assert_no_bound_rose({"brier": after["brier"].interval}, {"brier": before["brier"].interval})
+
+
+def test_an_error_that_raises_kappa_does_not_raise_its_lower_bound():
+    labels, grades = np.repeat([[0, 0, 2, 2, 3], [0, 2, 0, 2, 3]], [40, 10, 5, 5, 2], axis=1)
+    before = estimated(labels, grades, None, "one eye")["qwk"].interval
+    grades[-1] = 4
+    after = estimated(labels, grades, None, "one eye")["qwk"].interval
+    assert after.value > before.value and after.low <= before.low + 1e-9
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_lowest_kappa_matches_a_search_of_every_correction(power):
+    rng = np.random.default_rng(0)
+    for labels, grades in rng.integers(5, size=(20, 2, 7)):
+        corrected = np.where(np.indices([2] * 7).reshape(7, -1).T, labels, grades)
+        confusions = np.einsum("rl,srg->lgs", np.eye(5)[labels], np.eye(5)[corrected])
+        lowest = lowest_kappa(confusions[..., :1], power)
+        assert lowest == pytest.approx([kappa(confusions, power).min()])
 
 
 @pytest.mark.parametrize("design", DESIGNS)
