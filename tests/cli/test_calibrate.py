@@ -1,12 +1,14 @@
 """A clinic whose model under-grades, because its logits were shifted by a known amount."""
 
 import contextlib
+import dataclasses
 import io
 import shutil
 
 import numpy as np
 import pytest
 from eyes import MODEL, eye, read_rows, save
+from sklearn.metrics import roc_auc_score
 
 from drjax import load_model
 from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
@@ -188,3 +190,38 @@ def test_swapped_answers_and_reversed_grades_are_refused(clinic, tmp_path, colum
 def test_it_never_writes_over_a_model(clinic):
     status, said = calibrate(clinic, clinic / "shifted")
     assert status == 1 and "is not empty" in said
+
+
+@pytest.mark.parametrize("head", ["ordinal", "binary"])
+def test_further_tasks_pass_through_untouched_and_a_yes_or_no_model_serves(clinic, tmp_path, head):
+    saved = read_model(clinic / "shifted")
+    params, out = saved.variables["params"], saved.variables["params"]["head"]["out"]
+    yes_or_no = params["head"] | {"out": {name: x[..., 1:2] for name, x in out.items()}}
+    params = (
+        params
+        | {"tasks": {"oedema": yes_or_no}}
+        | ({"head": yes_or_no} if head == "binary" else {})
+    )
+    architecture = dataclasses.replace(saved.architecture, head=head, tasks=(("oedema", "binary"),))
+    variables = saved.variables | {"params": params}
+    write_model(
+        tmp_path / "two", dataclasses.replace(saved, architecture=architecture, variables=variables)
+    )
+    rows = [
+        f"{r['image']},{r['label']},{int(r['label']) // 3}"
+        for r in read_rows(clinic / "sample.csv")
+    ]
+    (table := tmp_path / "tasks.csv").write_text("\n".join(["image,label,oedema", *rows[:70]]))
+
+    for command, model, output in (("calibrate", "two", "new"), ("evaluate", "new", "scored")):
+        flags = f"--images={clinic}", f"--model={tmp_path / model}", f"--output={tmp_path / output}"
+        status, said = run(command, table, *flags)
+        assert status == 0, said
+    before = read_rows(tmp_path / "new" / "before.csv")
+    after = read_rows(tmp_path / "scored" / "predictions" / "tasks.csv")
+    assert [row["p_oedema"] for row in after] == [row["p_oedema"] for row in before]
+    assert sum(int(r["referable"]) for r in after) > sum(int(r["referable"]) for r in before)
+    found = read_json(tmp_path / "scored" / "metrics.json")["sets"]["tasks"]
+    auc = roc_auc_score(*([float(row[c]) for row in after] for c in ("oedema_label", "p_oedema")))
+    assert found["tasks"]["oedema"]["auc"]["value"] == pytest.approx(auc, abs=1e-6)
+    assert (found["qwk"] is None) == (head == "binary")

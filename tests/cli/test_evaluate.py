@@ -87,7 +87,7 @@ def test_the_folder_is_like_a_runs_and_is_never_overwritten(clinic, evaluated, c
     record = json.loads((folder / "config.json").read_text())
     assert {"format", "name", "seed", "data_fingerprint", "versions", "model"} <= record.keys()
     assert "config" not in record
-    assert "The model trained on it: 1" in (folder / "report.html").read_text()
+    assert "the model trained on it: 1" in (folder / "report.html").read_text()
 
     for taken in (folder, clinic):
         assert evaluate(clinic / "labels.csv", taken) == 1
