@@ -2,74 +2,57 @@
 
 import argparse
 import json
-from collections.abc import Iterator
-from typing import Any
+import sys
 
 import cv2
 
-from drjax.cli.flags import add_set_flags, set_of
-from drjax.grades import GRADE_NAMES
-from drjax.report.text import printable
-from drjax.workflows.audit import audit
-
-SHOWN = 10  # entries of each list
+from drjax.cli.flags import DATA_DIR, add_set_flags, named_columns, set_of, user_path
+from drjax.data.examples import LabelledSet
+from drjax.data.sets.grade_folders import NoLabels
+from drjax.errors import UserError
+from drjax.report.audit_text import audit_summary
+from drjax.report.text import wrapped
+from drjax.workflows.audit import audit, unlabelled_folder
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
+    parser.add_argument(
+        "--no_labels", action="store_true", help="take DATA as a plain folder, whatever it holds"
+    )
     parser.add_argument("--json", action="store_true", help="print every list whole, as JSON")
+    parser.add_argument(
+        "--output", type=user_path, metavar="FILE.png", help="draw the camera's dirt in this file"
+    )
 
 
 def run(flags: argparse.Namespace) -> None:
     cv2.setNumThreads(1)  # images are spread over threads instead
-    found = audit(set_of(flags))
-    if flags.json:
-        print(json.dumps(found, indent=2))
+    found = audit(_photographs(flags), flags.output)
+    print(json.dumps(found.to_json(), indent=2) if flags.json else audit_summary(found))
+    if flags.output and found.dirt is None:
+        note = f"{flags.output} was not written, since the camera could not be checked."
+    elif flags.output:
+        note = f"The picture of what is on the camera is in {flags.output}"
     else:
-        print(*map(printable, [*_counts(found), "", *_findings(found)]), sep="\n")
+        note = "To see the dirt, add --output=dirt.png" if found.dirt else ""
+    if note:
+        print(wrapped([note]), file=sys.stderr if flags.json else sys.stdout)
 
 
-def _counts(found: dict[str, Any]) -> Iterator[str]:
-    patients = f" of {found['patients']:,} patients" if found["patients"] else ""
-    yield f"{found['name']}: {found['images']:,} usable images{patients}"
-    if found["without_patient"]:
-        yield f"{found['without_patient']:,} name no patient, so a split can part a patient's eyes."
-    if answered := found["images"] - sum(found["grades"]):
-        yield f"{answered:,} have only a yes or no. Of all, {found['referable']:,} are referable."
-        if answered == found["images"]:
-            return
-    columns = {"all": found["grades"], **found["splits"]}
-    yield ""
-    yield f"{'Grade':<16}" + "".join(f"{name:>12}" for name in columns)
-    for grade, name in enumerate(GRADE_NAMES):
-        yield f"{grade} {name:<14}" + "".join(f"{row[grade]:>12,}" for row in columns.values())
-
-
-def _findings(found: dict[str, Any]) -> Iterator[str]:
-    def with_reasons(key: str) -> list[str]:
-        return [f"{image}: {found['reasons'][image]}" for image in found[key]]
-
-    def joined(key: str) -> list[str]:
-        return [", ".join(group) for group in found[key]]
-
-    sections = {
-        "Missing files": found["missing"],
-        "Unreadable files": with_reasons("unreadable"),
-        "Ungradable": with_reasons("ungradable"),
-        "Photographs without a label": found["unlabelled"],
-        "Repeated rows, counted once": found["repeated_rows"],
-        "Groups of identical files": joined("identical"),
-        "Groups of near-identical photographs": joined("near_identical"),
-        "Copies with conflicting grades": [
-            ", ".join(f"{image} ({grade})" for image, grade in group.items())
-            for group in found["conflicting_grades"]
-        ],
-    }
-    if found["splits"]:
-        sections["Patients on both sides of the split"] = list(found["patients_across_splits"])
-        sections["Copies on both sides of the split"] = joined("copies_across_splits")
-    for title, entries in sections.items():
-        yield f"{title}: {len(entries):,}"
-        yield from (f"  {entry}" for entry in entries[:SHOWN])
-        if len(entries) > SHOWN:
-            yield f"  and {len(entries) - SHOWN:,} more, which --json lists"
+def _photographs(flags: argparse.Namespace) -> LabelledSet:
+    if flags.no_labels:
+        if flags.images or flags.data_dir != DATA_DIR or named_columns(flags):
+            raise UserError(
+                "--no_labels takes a folder of photographs alone. Leave out --images, --data_dir "
+                "and the column flags."
+            )
+        return unlabelled_folder(flags.data)
+    try:
+        return set_of(flags)
+    except NoLabels:
+        return unlabelled_folder(flags.data)
+    except UserError as error:
+        if not flags.data.is_dir():
+            raise
+        raise UserError(f"{error}\nTo check the photographs alone, add --no_labels.") from None

@@ -45,12 +45,6 @@ class PrintedTable(NamedTuple):
     caption: str = ""
 
 
-class Table(NamedTuple):
-    caption: str
-    heads: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
 def plain(entry: Entry, minus: str = "-") -> str:
     """An entry as text: `1,024`, `0.882`, `0.882 (0.853 to 0.906)` or `undefined`."""
     if isinstance(entry, str | Marked):

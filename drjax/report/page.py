@@ -13,7 +13,7 @@ from PIL import Image
 from drjax.files import atomic_write, writing
 from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
 from drjax.report.markup import PrintedTable, html, html_entry
-from drjax.report.text import FIGURE_TITLES, METRIC_TITLES
+from drjax.report.text import METRIC_TITLES
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
@@ -28,7 +28,6 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     environment.globals |= {
         "GRADE_NAMES": GRADE_NAMES,
         "REFERABLE_GRADE": REFERABLE_GRADE,
-        "FIGURE_TITLES": FIGURE_TITLES,
         "METRIC_TITLES": METRIC_TITLES,
         "PrintedTable": PrintedTable,
         "html": html,
@@ -36,7 +35,6 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     environment.filters |= {
         "photograph_uri": photograph_uri,
         "svg_uri": svg_uri,
-        "decimals": decimals,
         "entry": html_entry,
         "thousands": "{:,}".format,
     }
@@ -63,7 +61,3 @@ def photograph_uri(image: UInt8[np.ndarray, "h w 3"], max_side: int = 512) -> st
 
 def svg_uri(svg: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-
-
-def decimals(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:z.3f}".replace("-", "−")

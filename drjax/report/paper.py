@@ -4,9 +4,10 @@ import collections
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from drjax.config import base_config, flatten
+from drjax.data.splits import SplitRow
 from drjax.grades import NUM_GRADES
 
 VALIDATION, TEST = "aptos2019_validation", "messidor2_test"
@@ -22,13 +23,6 @@ _MEMBERS = {  # of the split as we rebuild it: SHA-256 of the sorted stems, join
     "validation": "e918d003d78f10ad338796a89dfd0c81732fda8faf83a0d447bcbda662c06b36",
     "test": "76a13d45d6be063d18dd28632acad633052b00b6767a6b068861191c54c406da",
 }
-
-
-class SplitRow(NamedTuple):
-    dataset: str
-    image: str
-    split: str
-    label: int | None
 
 
 def _metric(value: float, low: float | None = None, high: float | None = None) -> dict[str, Any]:
@@ -94,6 +88,3 @@ def _is_the_papers_split(rows: Sequence[SplitRow]) -> bool:
         return hashlib.sha256("\n".join(stems).encode()).hexdigest()
 
     return grade_counts(rows) == _GRADE_COUNTS and all(members(s) == _MEMBERS[s] for s in _MEMBERS)
-
-
-published_figures = published_metrics  # goes when it has no caller

@@ -7,15 +7,17 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from drjax.grades import NOTICE, NUM_GRADES
-from drjax.stats.curves import reliability_bins, roc_curve
-from drjax.stats.intervals import wilson_bounds
+from drjax.scoring.units import patients_of
+from drjax.stats.curves import roc_curve
+from drjax.stats.estimates import estimate_share
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from drjax.data.predictions import Predictions
     from drjax.scoring.results import Score
 
 Series = Float[np.ndarray, " n"]
@@ -77,9 +79,10 @@ def confusion(axes: Axes, counts: Sequence[Sequence[int]]) -> None:
     axes.spines[:].set_visible(False)
 
 
-def roc(axes: Axes, diseased: Bool[np.ndarray, " n"], risks: Series, score: Score) -> None:
+def roc(axes: Axes, graded: Predictions, score: Score) -> None:
     """The curve is of the graded units, and so is its operating point."""
-    curve, target, point = roc_curve(diseased, risks), score.benchmark, score.graded or score
+    curve = roc_curve(graded.diseased, np.asarray(graded.p_referable))
+    target, point = score.benchmark, score.graded or score
     found, cleared = point.sensitivity, point.specificity
     edges = [0, 1 - target.specificity]
     axes.fill_between(edges, target.sensitivity, 1, color=GREEN, label="Benchmark")
@@ -93,14 +96,16 @@ def roc(axes: Axes, diseased: Bool[np.ndarray, " n"], risks: Series, score: Scor
     axes.legend(loc="lower right")
 
 
-def reliability(axes: Axes, diseased: Bool[np.ndarray, " n"], scores: Series) -> None:
-    bins = np.array(reliability_bins(diseased, scores))
-    predicted, observed, counts = bins[:, bins[2] > 0]
+def reliability(axes: Axes, graded: Predictions) -> None:
+    risks = np.asarray(graded.p_referable)
+    bins = np.clip(np.ceil(10 * risks), 1, 10)
     axes.plot([0, 1], [0, 1], color=GREY, linestyle=":", linewidth=1)
-    for x, y, count in zip(predicted, observed, counts.astype(int), strict=True):
-        axes.plot([x, x], wilson_bounds(y, count), color=BLUE, linewidth=1, alpha=0.5)
-        axes.text(x, 1.05, f"{count:,}", ha="center", color=GREY, fontsize=7)
-    axes.plot(predicted, observed, "o", color=BLUE)
+    for members in (bins == number for number in np.unique(bins)):
+        rows, x = graded.select(members), risks[members].mean()
+        share = estimate_share(rows.diseased, patients_of(rows), replicates=1000).interval
+        axes.plot([x, x], [share.low, share.high], color=BLUE, linewidth=1, alpha=0.5)
+        axes.plot(x, share.value, "o", color=BLUE)
+        axes.text(x, 1.05, f"{len(rows):,}", ha="center", color=GREY, fontsize=7)
     axes.set(xlabel="Predicted probability of referable disease", ylabel="Observed share")
     axes.set(xlim=(-0.04, 1.04), ylim=(-0.02, 1.1))
 

@@ -1,5 +1,6 @@
 """What a page records of how its metrics were made."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,8 +9,11 @@ from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.sets.opening import GENERATED_SITES
 from drjax.report.text import counted_noun
 
-_MAY_BE_PATHS = ("data.train", "data.validation", "data.test", "model.weights")
-_PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random", "shipped"}
+_MAY_BE_PRIVATE = (  # paths, and the names of the user's sites
+    *("data.train", "data.validation", "data.test", "data.split_file", "data.held_out_site"),
+    *("data.site_shares", "model.weights", "model.sites"),
+)
+_PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random", "shipped", ""}
 
 
 def site_names(sites: Sequence[str], shareable: bool) -> str:
@@ -23,8 +27,10 @@ def settings(tree: Mapping[str, Any], shareable: bool) -> dict[str, str]:
     """Dotted keys and their values as text. A page for sharing gives no path."""
 
     def shown(key: str, item: Any) -> str:
-        is_path = item not in _PUBLIC if key in _MAY_BE_PATHS else "/" in str(item)
-        return "(left out)" if shareable and is_path else str(item)
+        text = str(item)
+        unknown = key in _MAY_BE_PRIVATE and text.partition("=")[0] not in _PUBLIC
+        is_path = re.search(r"[/\\]|\.py\b", text)
+        return "(left out)" if shareable and (unknown or is_path) else text
 
     return {
         key: ", ".join(shown(key, item) for item in (value if type(value) is tuple else [value]))

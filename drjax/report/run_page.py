@@ -9,11 +9,12 @@ import numpy as np
 
 from drjax.data.examples import NO_GRADE, OEDEMA, SPLITS
 from drjax.data.predictions import Predictions
+from drjax.data.splits import SplitRow
 from drjax.grades import GRADE_NAMES
 from drjax.report import plots, run_text, scores
 from drjax.report.markup import Entry, Marked, PrintedTable
 from drjax.report.page import write_page
-from drjax.report.paper import SplitRow, grade_counts, published_metrics
+from drjax.report.paper import grade_counts, published_metrics
 from drjax.report.provenance import settings, site_names
 from drjax.report.sections import sections
 from drjax.report.text import METRIC_TITLES
@@ -57,12 +58,11 @@ def run_figures(saved: SavedResults) -> dict[str, bytes]:
         graded = units.select(units.graded & units.referenced)
         if not len(graded):
             continue
-        risks = graded.diseased, graded.p_referable
         if score.confusion:
             drawn[f"confusion_{name}"] = plots.svg(plots.confusion, score.confusion)
-        drawn[f"reliability_{name}"] = plots.svg(plots.reliability, *risks)
+        drawn[f"reliability_{name}"] = plots.svg(plots.reliability, graded)
         if score.auc and score.auc.defined:
-            drawn[f"roc_{name}"] = plots.svg(plots.roc, *risks, score)
+            drawn[f"roc_{name}"] = plots.svg(plots.roc, graded, score)
         labelled = images.graded & (images.labels != NO_GRADE)
         if "gate" in saved.details[name] and labelled.any():
             gate = saved.details[name]["gate"][labelled]

@@ -20,8 +20,6 @@ from drjax.scoring.run_metrics import PatientLeak, Role, RunMetrics, SetResult
 
 def run_summary(metrics: RunMetrics) -> str:
     """Every set, site and task, the gaps between the sets, and what is known of leaks."""
-    if isinstance(metrics, dict):  # goes when every caller has the type
-        metrics = RunMetrics.from_json(metrics)
     sets, origin = metrics.sets, metrics.origin
     columns: dict[str, Score | Gap] = {f"{n} ({role_name(s.role)})": s for n, s in sets.items()}
     if len(metrics.gaps) == 1:
@@ -83,8 +81,6 @@ def gaps_table(metrics: RunMetrics) -> PrintedTable:
 
 def gap_titles(names: Iterable[str]) -> dict[str, str]:
     """Each key of `gaps` in words, given the sets' names, which may hold a dash themselves."""
-    if isinstance(names, dict) and "gaps" in names:  # goes when every caller has the type
-        names = names["sets"]
     return {f"{a} - {b}": f"{a} minus {b}" for a, b in itertools.permutations(names, 2)}
 
 

@@ -6,6 +6,7 @@ from drjax.grades import GRADE_NAMES
 from drjax.report.markup import Entry, Marked, PrintedTable, plain, terminal
 from drjax.report.text import METRIC_TITLES, counted_noun, counts_text
 from drjax.scoring.results import Gap, Metrics, ReferralCounts, Score, Screening
+from drjax.scoring.run_metrics import SetResult
 
 PERCENTILE = "percentile bootstrap"  # the paper's method, and that of drjax 0.1.0
 GRADE_TITLES = [f"{grade} {name}" for grade, name in enumerate(GRADE_NAMES)]
@@ -19,8 +20,12 @@ def scores_summary(results: Mapping[str, Score | Gap]) -> str:
         f"{intervals_note(scores.values())} Sensitivity and specificity are for "
         f"{'a label of 2 or more' if graded else 'referable disease'}."
     ]
+    of_run = any(isinstance(score, SetResult) for score in scores.values())
     for name, score in scores.items():
-        notes += [f"{name}: {note}" if len(results) > 1 else note for note in score_notes(score)]
+        said = list(score_notes(score))
+        if score.patient_source and not of_run:  # a run says it beside its leaks
+            said.append(f"Patients are known from {score.patient_source}.")
+        notes += [f"{name}: {note}" if len(results) > 1 else note for note in said]
     return terminal([metrics_table(results)], notes)
 
 

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from drjax.errors import UserError
 from drjax.files import atomic_write, check_output, companion, read_json, write_output, writing
@@ -14,7 +13,6 @@ from drjax.runs.folder import RunFolder, RunState
 from drjax.scoring.run_metrics import RunMetrics
 from drjax.scoring.study_result import Study
 
-REPORT = "report.html"  # goes when its callers use RunFolder
 STUDY = "study.json"
 
 
@@ -43,20 +41,6 @@ def write_study_report(folder: Path, shareable: bool = False, output: Path | Non
         write_study_page(path, study, drawn, shareable, linked)
 
     return _save(RunFolder(folder), drawn, write, shareable, output)
-
-
-def write_report(folder: Path, **options: Any) -> Path:  # goes when it has no caller
-    if (folder / STUDY).exists():
-        return write_study_report(folder, **options)
-    return write_run_report(RunFolder(folder), **options)
-
-
-def read_history(folder: Path) -> Any:  # likewise
-    return RunFolder(folder).read_history()
-
-
-def read_splits(folder: Path) -> Any:  # likewise
-    return RunFolder(folder).read_splits()
 
 
 def _read_results(folder: RunFolder) -> SavedResults:

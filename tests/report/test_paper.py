@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from drjax.config import find_config, load_config
+from drjax.data.splits import SplitRow
 from drjax.report import paper
 
 COUNTS = {
@@ -17,7 +18,7 @@ COUNTS = {
 def rows(monkeypatch):
     """The paper's counts under made-up names, which pass for its own."""
     rows = [
-        paper.SplitRow(dataset, f"folder/{split}{grade}_{number}.png", split, grade)
+        SplitRow(dataset, f"folder/{split}{grade}_{number}.png", split, grade)
         for (dataset, split), counts in COUNTS.items()
         for grade, count in enumerate(counts)
         for number in range(count)

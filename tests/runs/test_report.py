@@ -95,6 +95,8 @@ def test_a_page_for_sharing_holds_no_photograph_name_or_path(tiny_run, run, tmp_
     record = read_json(run / "config.json")
     record["config"]["data"]["train"] = ["synthetic", "secret.csv"]
     record["config"]["model"]["weights"] = ["/home/secret/model"]
+    record["config"]["data"] |= {"split_file": "secret.csv", "site_shares": ["secret=0.5"]}
+    record["config"]["loss"] = "C:\\secret\\losses:focal"
     write_json(run / "config.json", record)
 
     def refuse(table):
