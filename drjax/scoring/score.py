@@ -11,7 +11,6 @@ from drjax.data.predictions import Predictions, read_predictions
 from drjax.errors import UserError
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.scoring import unit_metrics
-from drjax.scoring.comparisons import difference_between, gap_between  # noqa: F401
 from drjax.scoring.flow import flow, human_ungradable, refusal_reasons
 from drjax.scoring.groups import unit_groups
 from drjax.scoring.results import (
@@ -173,11 +172,3 @@ def _own_threshold(images: Predictions) -> int:
 def _at_prevalence(found: Estimates, prevalence: float) -> AtPrevalence:
     values = predictive_values(found["sensitivity"], found["specificity"], prevalence)
     return AtPrevalence(prevalence=prevalence, **values)
-
-
-def score_predictions(*arguments: Any) -> dict[str, Any]:
-    return score_table(*arguments).to_json()
-
-
-def score_difference(*arguments: Any) -> dict[str, Any]:
-    return difference_between(*arguments).to_json()

@@ -100,10 +100,6 @@ def patients_of(rows: Predictions) -> Patients:
     return Patients.of(map(patient_key, rows.text("patient")))
 
 
-def patient_numbers(rows: Predictions) -> Numbers:
-    return patients_of(rows).of_row
-
-
 def unread(rows: Predictions) -> Mask:
     """The images whose file is missing or was not read, or the units with such an eye.
 

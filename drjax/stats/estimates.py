@@ -200,9 +200,3 @@ def _estimate(
 ) -> Estimate:
     replicates = samples[:, 1:]
     return Estimate(pooled_interval(samples[0, 0], replicates), replicates, patients, discord)
-
-
-def estimate_grading(
-    labels: np.ndarray, grades: np.ndarray, referred: Rows, units: np.ndarray
-) -> Estimates:
-    return estimate_metrics(Outcomes(labels >= 2, referred, labels, grades), Patients.of(units))

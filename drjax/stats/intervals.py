@@ -34,8 +34,6 @@ class Interval(NamedTuple):
     def to_json(self) -> dict[str, float | None]:
         return {key: None if math.isnan(x) else x for key, x in self._asdict().items()}
 
-    as_json = to_json
-
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Interval":
         fields: dict[str, Any] = {key: math.nan if x is None else x for key, x in data.items()}

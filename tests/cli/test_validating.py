@@ -48,29 +48,31 @@ def evaluated(clinic):
 
 
 def test_the_flow_adds_up_and_the_quality_check_is_judged(evaluated):
-    _, figures, said, _ = evaluated
-    assert [stage["n"] for stage in figures["flow"]] == [47, 45, 23, 20, 19]
-    for stage, following in itertools.pairwise(figures["flow"]):
+    _, metrics, said, _ = evaluated
+    assert [stage["n"] for stage in metrics["flow"]] == [47, 45, 23, 20, 19]
+    for stage, following in itertools.pairwise(metrics["flow"]):
         assert stage["n"] - sum(stage["less"].values()) == following["n"]
-    assert [figures["human_ungradable"][key] for key in ("n", "caught", "units")] == [2, 1, 2]
-    assert figures["qwk"] is None and figures["against"]["all"]["n"] == 20
+    assert [metrics["human_ungradable"][key] for key in ("n", "caught", "units")] == [2, 1, 2]
+    assert metrics["qwk"] is None and metrics["against"]["all"]["n"] == 20
     assert "Caught by the quality check 1 of 2" in " ".join(said.split())
     assert max(map(len, said.splitlines()[:-1])) <= 100
 
 
-def test_score_gives_the_same_figures_from_the_saved_table(evaluated, capsys):
-    folder, figures, _, asked = evaluated
+def test_score_gives_the_same_metrics_from_the_saved_table(evaluated, capsys):
+    folder, metrics, _, asked = evaluated
     table = folder / "predictions" / "clinic.csv"
     first = read_rows(table)[0]
     assert (first["status"], first["given_Status"], first["eye"]) == ("too_dark", "'=seen", "left")
     assert main(["score", str(table), "--json", *asked]) == 0
     scored = json.loads(capsys.readouterr().out)
-    assert scored.pop("flow") == figures["flow"][1:]
+    assert scored.pop("patient_source") == "the column 'patient'"
+    assert metrics["patient_source"] == "the column 'Patient ID'"
+    assert scored.pop("flow") == metrics["flow"][1:]
     # The table holds each probability in the fewest digits that single precision needs.
     assert scored.pop("calibration")["brier"] == pytest.approx(
-        figures["calibration"]["brier"], 1e-3
+        metrics["calibration"]["brier"], 1e-3
     )
-    assert scored == {key: figures[key] for key in scored}
+    assert scored == {key: metrics[key] for key in scored}
 
 
 def test_the_page_is_made_again_and_one_for_sharing_points_to_nobody(evaluated):
@@ -94,9 +96,9 @@ def test_results_without_the_programmes_keys_still_make_a_page(tiny_run, tmp_pat
     assert "By patient" in (run / "report.html").read_text()
     metrics = read_json(run / "metrics.json")
     new = "unit unit_name graded graded_images own_threshold flow incomplete human_ungradable"
-    for figures in metrics["sets"].values():
+    for result in metrics["sets"].values():
         for key in (*new.split(), "calibration", "per_patient"):
-            del figures[key]
+            del result[key]
     write_json(run / "metrics.json", metrics)
     assert main(["report", str(run)]) == 0
     assert "programme's view" not in (run / "report.html").read_text()
@@ -110,10 +112,10 @@ def test_a_missing_column_is_named_before_any_grading(clinic, tmp_path, capsys):
     assert "'sex', which is missing" in capsys.readouterr().err and not output.exists()
 
 
-def test_training_refuses_yes_or_no(clinic, tmp_path, capsys):
+def test_a_model_of_grades_is_not_trained_on_yes_or_no(clinic, tmp_path, capsys):
     table = clinic / "labels.csv"
     assert main(["train", "--config=demo", f"--data={table}", f"--workdir={tmp_path / 'run'}"]) == 1
-    assert "training needs grades from 0 to 4" in capsys.readouterr().err
+    assert "this model needs grades from 0 to 4" in capsys.readouterr().err
 
 
 ROSTER = """\
