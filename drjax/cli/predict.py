@@ -1,13 +1,19 @@
 """`drjax predict PATH... [--model=DIR] [--output=grades.csv]`"""
 
 import argparse
+import contextlib
 import os
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from drjax.cli.flags import add_column_flags, add_model_flags, model_of, named_columns, user_path
 from drjax.errors import UserError
+from drjax.inference.progress import progress_file
+from drjax.report.audit_text import dirt_advisory
 from drjax.report.review_text import grading_summary, patients_summary
-from drjax.runtime.devices import explain_out_of_memory
+from drjax.report.text import wrapped
+from drjax.runtime.memory import explain_out_of_memory
 from drjax.runtime.process import tune_process
 from drjax.workflows.predict import PatientFiles, predict
 
@@ -15,9 +21,7 @@ DEFAULT_TABLE = Path("grades.csv")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "paths", type=user_path, nargs="+", metavar="PATH", help="photographs, or folders to search"
-    )
+    add_paths(parser)
     parser.add_argument(
         "--output", type=user_path, help=f"the CSV table; default: a new {DEFAULT_TABLE}"
     )
@@ -45,20 +49,42 @@ def run(flags: argparse.Namespace) -> None:
     patient_files = _patient_files(flags)
     table, page = flags.output or _unused_default(), flags.report
     model = model_of(flags)
-    with explain_out_of_memory(model.batch_size, "--batch_size"):
-        rows, passed_over, patients = predict(model, flags.paths, table, page, patient_files)
-    print(grading_summary(rows, passed_over, model.saved.origin))
+    with long_job(table, model.batch_size):
+        job = predict(model, flags.paths, table, page, patient_files)
+    print(grading_summary(job.rows, job.passed_over, model.saved.origin, job.resumed))
+    if advice := dirt_advisory(job.dirt, job.checked_for_dirt):
+        print(f"\n{wrapped([advice])}")
     print(f"\nThe table is {table}" + (f", and the page is {page}" if page else ""))
-    if patients is not None:
-        print(f"\n{patients_summary(patients, len(rows))}")
+    if job.patients is not None:
+        print(f"\n{patients_summary(job.patients)}")
         print(f"The patients' table is {flags.patient_output}")
-    if not rows.graded.any():
+    if not job.rows.graded.any():
         raise UserError("Nothing could be graded. The table's status column says why.")
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    """They stay text, since an empty one would become the working folder."""
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="photographs, or folders to search"
+    )
+
+
+@contextlib.contextmanager
+def long_job(output: Path, batch_size: int) -> Iterator[None]:
+    """Says how to go on after Ctrl-C, or after running out of memory."""
+    try:
+        with explain_out_of_memory(batch_size):
+            yield
+    except KeyboardInterrupt:
+        kept = "The finished rows are kept. " if progress_file(output).exists() else ""
+        print(f"\ndrjax: Stopped. {kept}Run the same command to go on.", file=sys.stderr)
+        raise
 
 
 def _unused_default() -> Path:
     """It may hold another folder's grades, and nobody has asked to lose them."""
-    if os.path.lexists(DEFAULT_TABLE):
+    stopped = progress_file(DEFAULT_TABLE).exists()  # perhaps after it wrote the table
+    if os.path.lexists(DEFAULT_TABLE) and not stopped:
         raise UserError(
             f"{DEFAULT_TABLE} exists. Name another table with --output, or replace it with "
             f"--output={DEFAULT_TABLE}."
@@ -73,5 +99,10 @@ def _patient_files(flags: argparse.Namespace) -> PatientFiles | None:
         raise UserError(
             "--patients names the table that says whose photograph is whose, and --patient_output "
             "the table to write. Give both."
+        )
+    for role in named_columns(flags):
+        raise UserError(
+            f"--{role}_column names a column of the table that says whose photograph is whose. "
+            "Give that table with --patients, or leave the flag out."
         )
     return None

@@ -11,10 +11,21 @@ from jaxtyping import Float, UInt8
 
 from drjax.data.predictions import Predictions
 from drjax.grades import REFERABLE_GRADE
+from drjax.report.decision_text import disagreement
 from drjax.report.page import write_page
-from drjax.report.review_text import REASONS, counted, model_notices, referral_threshold, refusals
+from drjax.report.review_text import (
+    counted,
+    findings,
+    findings_text,
+    model_notices,
+    referral_threshold,
+    refusals,
+    task_name,
+)
+from drjax.stats.calibration import DEFAULT_THRESHOLD
+from drjax.status import Status
 
-TITLE = "Photographs to review"
+_TITLE = "Photographs to review"
 # These bound the page's size. The table holds every row.
 PICTURED_REFUSALS, PICTURED_GRADES, LISTED = 24, 100, 2000
 
@@ -44,14 +55,19 @@ def write_review(
     write_page(
         path,
         "review.html",
-        title=TITLE,
+        title=_TITLE,
         origin=origin,
-        notices=model_notices(origin),
-        reasons=REASONS,
+        notices=model_notices(origin, rows.tasks),
+        reasons={status.value: status.advice for status in Status},
+        threshold=referral_threshold(origin),
+        disagreement=disagreement,
+        has_grades=rows.p_grade is not None,
+        tasks={task: task_name(task) for task in rows.tasks},
+        findings=findings_text(findings(rows), rows.referred, "Photographs"),
         referable=int(rows.referred[graded].sum()),
-        by_grade=referral_threshold(origin) == 0.5
+        by_grade=referral_threshold(origin) == DEFAULT_THRESHOLD
         and np.array_equal(rows.referred[graded], rows.grade[graded] >= REFERABLE_GRADE),
-        refusals=counted(refusals(rows)),
+        refusals=counted(refusals(rows.status.tolist())),
         passed_over=counted(passed_over),
         refused=_section(rows, refused, PICTURED_REFUSALS, cards),
         graded=_section(rows, graded, PICTURED_GRADES, cards),
@@ -59,9 +75,11 @@ def write_review(
 
 
 def _by_risk(rows: Predictions) -> np.ndarray:
-    """The graded rows. The surest probabilities round to 1, and then the grade decides."""
-    graded = np.flatnonzero(rows.graded)
-    return graded[np.lexsort((-rows.grade[graded], -np.asarray(rows.p_referable)[graded]))]
+    """The graded rows: those that are referable or have another finding, and then the rest."""
+    flagged = np.any([rows.referred, *findings(rows).values()], axis=0)
+    # The surest probabilities round to 1, and then the grade decides.
+    order = np.lexsort((-rows.grade, -np.asarray(rows.p_referable), ~flagged))
+    return order[rows.graded[order]]
 
 
 def _section(
@@ -76,6 +94,9 @@ def _section(
         "listed": [rows.row(row) for row in order[pictured : pictured + LISTED]],
         "unlisted": len(unlisted),
         "unlisted_referable": int(rows.referred[unlisted].sum()),
+        "unlisted_findings": {
+            task_name(task): int(found[unlisted].sum()) for task, found in findings(rows).items()
+        },
     }
 
 

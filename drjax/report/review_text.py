@@ -1,49 +1,41 @@
-"""What `predict` and `evaluate` say in words."""
+"""What `predict` and `embed` say in words."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from jaxtyping import Bool
 
+from drjax.data.examples import NO_GRADE, OEDEMA
 from drjax.data.predictions import Predictions
-from drjax.grades import GRADE_NAMES
-from drjax.report.run_text import run_summary
-from drjax.report.sections import incomplete_notes
-from drjax.report.sections_text import programme_tables
-from drjax.report.text import wrapped
-from drjax.scoring.units import Units
+from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
+from drjax.report.text import counts_text, wrapped
+from drjax.scoring.patient_table import Patients
+from drjax.stats.calibration import DEFAULT_THRESHOLD
+from drjax.status import Status
 
-REASONS = {
-    "missing": "No such file",
-    "unreadable": "Cannot be read",
-    "truncated": "The file ends early: copy it again",
-    "too_large": "Too large to read",
-    "too_small": "A thumbnail",
-    "multiple_frames": "Holds several frames",
-    "too_dark": "Too dark",
-    "overexposed": "Overexposed",
-    "not_colour": "Not in colour",
-    "cut_short": "Part of the field is missing",
-    "not_fundus": "No fundus photograph",
-    "blurred": "Too blurred",
-}
+Mask = Bool[np.ndarray, " n"]
 
 
 def referral_threshold(origin: Mapping[str, Any]) -> float:
-    return origin.get("calibrated", {}).get("threshold", 0.5)
+    return origin.get("calibrated", {}).get("threshold", DEFAULT_THRESHOLD)
 
 
-def model_notices(origin: Mapping[str, Any]) -> list[str]:
+def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> list[str]:
+    """What goes with a model's answers wherever they are shown. `tasks` are its further ones."""
+    looked_for = " and ".join(["retinopathy", *map(task_name, tasks)])
     notices = [
         "For research only. These grades are no diagnosis.",
-        "Maculopathy and other diseases are not looked for.",
+        f"Diseases other than {looked_for} are not looked for. Referable means retinopathy alone."
+        if tasks
+        else "Maculopathy and other diseases are not looked for.",
     ]
     if origin["synthetic"]:
         notices.append(
             "This model was trained on SYNTHETIC images. Its grades say nothing about real eyes."
         )
-    if (threshold := referral_threshold(origin)) != 0.5:
+    if (threshold := referral_threshold(origin)) != DEFAULT_THRESHOLD:
         notices.append(
             f"This model refers from p_referable {threshold:.3g} up, so a referral need not go "
             "with a grade of 2 or more."
@@ -51,50 +43,92 @@ def model_notices(origin: Mapping[str, Any]) -> list[str]:
     return notices
 
 
+def task_name(task: str) -> str:
+    return "macular oedema" if task == OEDEMA else task
+
+
 def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{what}: {count:,}" for what, count in sorted(counts.items()) if count)
+    return counts_text(dict(sorted(counts.items())))
 
 
-def refusals(rows: Predictions) -> Mapping[str, int]:
-    return collections.Counter(rows.status[~rows.graded].tolist())
+def refusals(statuses: Iterable[str]) -> Mapping[str, int]:
+    return collections.Counter(status for status in statuses if status != Status.OK)
+
+
+def findings(rows: Predictions) -> dict[str, Mask]:
+    """For each further task, the graded rows whose answer is above 0."""
+    return {
+        task: rows.graded & (np.asarray(found.answer) > 0) for task, found in rows.tasks.items()
+    }
+
+
+def findings_text(found: Mapping[str, Mask], referred: Mask, what: str) -> list[str]:
+    """A sentence for each further task. Those that no referral covers are the easiest to miss."""
+    return [
+        f"{what} with {task_name(task)}: {positive.sum():,}."
+        + (
+            f" NOT REFERRED for retinopathy, so look at the column {task!r}: {missed:,}."
+            if (missed := np.sum(positive & ~referred))
+            else ""
+        )
+        for task, positive in found.items()
+    ]
 
 
 def grading_summary(
-    rows: Predictions, passed_over: Mapping[str, int], origin: Mapping[str, Any]
+    rows: Predictions, passed_over: Mapping[str, int], origin: Mapping[str, Any], resumed: int = 0
 ) -> str:
     graded = rows.select(rows.graded)
-    counts = np.bincount(graded.grade, minlength=len(GRADE_NAMES))
     lines = [f"Graded {len(graded):,} of {len(rows):,}. Referable: {graded.referred.sum():,}."]
-    lines += [f"  {g} {name:<14}{counts[g]:>8,}" for g, name in enumerate(GRADE_NAMES)]
-    if refused := counted(refusals(rows)):
-        lines.append(f"Not graded ({refused}). Each needs a new photograph or a person's look.")
-    if passed_over:
-        lines.append(f"Passed over ({counted(passed_over)}).")
-    return wrapped([*lines, *model_notices(origin)])
+    if (graded.grade != NO_GRADE).any():  # a yes-or-no model gives none
+        counts = np.bincount(graded.grade, minlength=len(GRADE_NAMES))
+        lines += [f"  {g} {name:<14}{counts[g]:>8,}" for g, name in enumerate(GRADE_NAMES)]
+        if below := np.sum(graded.referred & (graded.grade < REFERABLE_GRADE)):
+            lines.append(
+                f"Referable with a grade below {REFERABLE_GRADE}, since p_referable reaches the "
+                f"threshold of {referral_threshold(origin):.3g}: {below:,}."
+            )
+    lines += findings_text(findings(rows), rows.referred, "Photographs")
+    if refused := refusals(rows.status.tolist()):
+        lines.append(
+            f"Not graded ({counted(refused)}). Each needs a new photograph or a person's look."
+        )
+    lines += _job_notes(refused, passed_over, resumed)
+    return wrapped([*lines, *model_notices(origin, rows.tasks)])
 
 
-def patients_summary(patients: Units, photographs: int) -> str:
-    table = patients.table
+def embedding_summary(
+    statuses: Sequence[str], width: int, passed_over: Mapping[str, int], resumed: int
+) -> str:
+    done = statuses.count(Status.OK)
+    lines = [f"Embedded {done:,} of {len(statuses):,}, with {width:,} features each."]
+    if refused := refusals(statuses):
+        lines.append(f"Refused, with NaN for every feature ({counted(refused)}).")
+    return wrapped([*lines, *_job_notes(refused, passed_over, resumed)])
+
+
+def patients_summary(patients: Patients) -> str:
+    from drjax.report.sections import incomplete_notes  # it brings the statistics with it
+
+    table = patients.units.table
     noun = "patient visit" if any(table.text("visit")) else "patient"
     lines = [
         f"{noun.capitalize()}s referred: {table.referred.sum():,} of {len(table):,}. Of those, "
         f"{np.sum(~table.graded):,} have an eye with no gradable image.",
-        *incomplete_notes(patients.caveats, noun),
+        *findings_text(patients.findings, table.referred, f"{noun.capitalize()}s"),
+        *incomplete_notes(patients.units.caveats, noun),
     ]
-    if absent := len(patients.of_row) - photographs:
-        lines.append(f"Rows whose photograph was not given, each taken as missing: {absent:,}.")
+    if patients.absent:
+        lines.append(
+            f"Rows whose photograph was not given, each taken as missing: {patients.absent:,}."
+        )
     return wrapped(lines)
 
 
-def evaluation_summary(metrics: Mapping[str, Any]) -> str:
-    (figures,) = metrics["sets"].values()
-    seen = figures["seen"]
-    images = next(stage["n"] for stage in figures["flow"] if stage["stage"] == "images")
-    lines = [
-        f"Of these {images:,} images, the model trained on {seen['trained_on']:,} and was "
-        f"tuned on {seen['tuned_on']:,}, copies included."
-    ]
-    if figures["role"] == "tuning":
-        lines.append("Tuning and calibration images flatter a model. Evaluate on other patients.")
-    head = f"{wrapped(lines)}\n\n{run_summary(metrics)}"
-    return "\n\n".join([head, programme_tables(figures), wrapped(model_notices(metrics))])
+def _job_notes(refused: Iterable[str], passed_over: Mapping[str, int], resumed: int) -> list[str]:
+    notes = [f"  {status}: {Status(status).advice}" for status in sorted(refused)]
+    if passed_over:
+        notes.append(f"Passed over ({counted(passed_over)}).")
+    if resumed:
+        notes.append(f"Rows taken over from the stopped job: {resumed:,}.")
+    return notes

@@ -6,22 +6,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from drjax.data.examples import NO_GRADE
 from drjax.data.image_names import ImageNames
-from drjax.data.predictions import IDENTITY, Predictions, read_identity
-from drjax.data.tables import EYES, TEXT, read_table, write_table
+from drjax.data.predictions import UNKNOWN, Predictions, TaskColumns
+from drjax.data.tables import EYES, TEXT, read_table
 from drjax.data.tables.headers import patient_key
+from drjax.data.tables.identity import read_identity
 from drjax.grades import NOTICE
-from drjax.scoring.units import EYE, PATIENT, Units, any_in, by_unit, check_unit, largest_in
-
-HEADERS = (
-    *("patient", "visit", "status", "grade", "referable", "p_referable"),
-    *("left_status", "left_grade", "right_status", "right_grade", "images", "worst_image"),
-    "notice",
+from drjax.scoring.units import (
+    EYE,
+    PATIENT,
+    Units,
+    any_in,
+    by_unit,
+    check_unit,
+    largest_in,
 )
-NOT_PHOTOGRAPHED = "not photographed"
+from drjax.status import Status
 
 
 class Roster(NamedTuple):
@@ -35,9 +38,17 @@ class Roster(NamedTuple):
         return len(self.rows) - self.photographs
 
 
+class Patients(NamedTuple):
+    units: Units
+    columns: dict[str, Any]  # the table, by header
+    absent: int  # the roster's rows whose photograph was not given
+    findings: dict[str, Bool[np.ndarray, " patients"]]  # by further task: who has it in any image
+
+
 def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) -> Roster:
     table = read_table(path, ("image", "patient"), ("eye", "visit"), columns)
-    identity, known = read_identity(table), ImageNames(names)
+    table.refuse_blank_choices()
+    identity, known = read_identity(table).columns, ImageNames(names)
     owners = list(zip(*(map(patient_key, cells) for cells in identity.values()), strict=True))
     entries, absent = np.full(len(names), -1), []
     for index, image in enumerate(table.text("image")):
@@ -60,15 +71,15 @@ def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) ->
             0,
             "image",
             f"names no photograph given, such as {names[0]!r}. Nor does "
-            "any other row. Check the column, or name another with --image_column.",
+            "any other row. Check the column, or name another with `image_column`.",
         )
     entries = np.append(entries, absent).astype(int)
     whose: dict[str, Any] = {
-        role: np.append(cells, "")[entries] for role, cells in identity.items()
+        role: np.array([*cells, ""], TEXT)[entries] for role, cells in identity.items()
     }
     rows = Predictions(
         image=np.array([*names, *np.array(table.text("image"), TEXT)[absent]], TEXT),
-        status=np.full(len(entries), "missing", TEXT),
+        status=np.full(len(entries), Status.MISSING, TEXT),
         grade=np.full(len(entries), NO_GRADE),
         **whose,
     )
@@ -76,7 +87,7 @@ def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) ->
     return Roster(rows, len(names))
 
 
-def write_patients(path: Path, roster: Roster, graded: Predictions) -> Units:
+def patients_of(roster: Roster, graded: Predictions) -> Patients:
     """`graded` has a row for each of the roster's photographs."""
 
     def padded(column: Any, filler: Any) -> np.ndarray:
@@ -84,44 +95,55 @@ def write_patients(path: Path, roster: Roster, graded: Predictions) -> Units:
 
     images = dataclasses.replace(
         roster.rows,
-        status=padded(np.asarray(graded.status, TEXT), "missing"),
+        status=padded(np.asarray(graded.status, TEXT), Status.MISSING),
         grade=padded(graded.grade, NO_GRADE),
         referable=padded(graded.referred, True),
         p_referable=padded(graded.p_referable, np.nan),
     )
-    patients = by_unit(images, PATIENT)
-    table = patients.table
-    # Beside a refused eye, the other's disease must show and its health must not.
-    known = table.graded | any_in(patients.of_row, images.graded & images.referred)
-    risks = np.where(images.graded, np.asarray(images.p_referable), 0)
-    grade, risk = (largest_in(patients.of_row, column, 0) for column in (images.grade, risks))
-    columns = {
-        **{role: table.text(role) for role in IDENTITY},
+    patients, eyes = by_unit(images, PATIENT), by_unit(images, EYE)
+    table, sides = patients.table, np.array(images.text("eye"), TEXT)
+
+    def worst(values: Any, diseased: Any, blank: float) -> np.ndarray:
+        """Beside a refused eye, the other's disease must show and its health must not."""
+        known = table.graded | any_in(patients.of_row, images.graded & diseased)
+        found = largest_in(patients.of_row, np.where(images.graded, values, -1), -1)
+        return np.where(known, found, blank)
+
+    def of_eye(side: str, by_eye: np.ndarray, blank: Any) -> np.ndarray:
+        column = np.full(len(table), blank, by_eye.dtype)
+        column[patients.of_row[sides == side]] = by_eye[eyes.of_row[sides == side]]
+        return column
+
+    columns: dict[str, Any] = {
+        "patient": table.text("patient"),
+        "visit": table.text("visit"),
         "status": table.status,
-        "grade": _shown(np.where(known, grade, NO_GRADE)),
+        "grade": _shown(worst(images.grade, images.referred, NO_GRADE)),
         "referable": table.referred,
-        "p_referable": np.where(known, risk, np.nan),
-        **_eye_columns(images, patients),
+        "p_referable": worst(images.p_referable, images.referred, np.nan),
+    }
+    answers, findings = {}, {}
+    for task, (answer, probability, _) in graded.tasks.items():
+        answers[task] = np.where(images.graded, padded(answer, UNKNOWN), UNKNOWN)
+        found, (header, p_header, _) = answers[task] > 0, TaskColumns.headers(task)
+        findings[task] = any_in(patients.of_row, found)
+        columns[header] = _shown(worst(answers[task], found, UNKNOWN))
+        columns[p_header] = worst(padded(probability, np.nan), found, np.nan)
+    # An image that names no eye may be of either.
+    unseen = np.where(any_in(patients.of_row, sides == ""), "", Status.NOT_PHOTOGRAPHED)
+    for side in EYES:
+        columns[f"{side}_status"] = of_eye(side, np.asarray(eyes.table.status, TEXT), unseen)
+        columns[f"{side}_grade"] = _shown(of_eye(side, eyes.table.grade, NO_GRADE))
+        for task, answer in answers.items():
+            by_eye = largest_in(eyes.of_row, answer, UNKNOWN)
+            columns[f"{side}_{task}"] = _shown(of_eye(side, by_eye, UNKNOWN))
+    columns |= {
         "images": np.bincount(patients.of_row),
         "worst_image": table.image,
         "notice": [NOTICE] * len(table),
     }
-    write_table(path, {header: columns[header] for header in HEADERS})
-    return patients
+    return Patients(patients, columns, roster.absent, findings)
 
 
-def _eye_columns(images: Predictions, patients: Units) -> dict[str, Any]:
-    eyes, sides = by_unit(images, EYE), np.array(images.text("eye"), TEXT)
-    columns: dict[str, Any] = {}
-    for side in EYES:
-        status = np.full(len(patients.table), NOT_PHOTOGRAPHED, TEXT)
-        status[patients.of_row[sides == ""]] = ""  # an image of either eye
-        grade = np.full(len(status), NO_GRADE)
-        patient, eye = patients.of_row[sides == side], eyes.of_row[sides == side]
-        status[patient], grade[patient] = eyes.table.status[eye], eyes.table.grade[eye]
-        columns |= {f"{side}_status": status, f"{side}_grade": _shown(grade)}
-    return columns
-
-
-def _shown(grades: Int[np.ndarray, " n"]) -> list[int | None]:
-    return [None if grade == NO_GRADE else grade for grade in grades.tolist()]
+def _shown(answers: Int[np.ndarray, " n"]) -> list[int | None]:
+    return [None if answer < 0 else answer for answer in answers.tolist()]

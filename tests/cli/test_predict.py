@@ -1,14 +1,21 @@
 import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from eyes import MODEL, eye, read_rows, save
 
 from drjax.cli.main import main
-from drjax.inference.model import Model
+from drjax.errors import UserError
+from drjax.inference.model import Model, load_model
 from drjax.inference.photographs import find_photographs
+from drjax.inference.progress import progress_file
 from drjax.report import review
 
 
@@ -86,7 +93,7 @@ def test_the_status_is_non_zero_if_nothing_is_graded(capsys):
     assert predict("clinic/black.png", "--report=out.html") == 1
     assert "Nothing could be graded" in capsys.readouterr().err
     assert read_rows(Path("out.csv"))[0]["status"] == "too_dark"
-    assert "Too dark" in Path("out.html").read_text()
+    assert "is too dark" in Path("out.html").read_text()
 
 
 def test_the_page_has_refusals_first_then_falling_risk():
@@ -125,8 +132,12 @@ def test_a_long_page_says_what_it_leaves_out(monkeypatch):
         ("clinic --report=./out.csv", "both name"),
         ("clinic --report=clinic/b/page.html", "cannot be written"),
         ("clinic --model=clinic", "holds no model"),
-        ("clinic --batch_size=0", "1 or more"),
+        ("clinic --batch_size=0", "whole number from 1"),
         ("empty", "no photograph in empty"),
+        ("clinic --output=new/grades.csv --report=clinic/b/page.html", "cannot be written"),
+        ("clinic --patient_column=MRN", "Give that table with --patients"),
+        ("clinic --image_column=file", "Give that table with --patients"),
+        ("clinic --eye_column=", "Give that table with --patients"),
     ],
 )
 def test_bad_input_changes_no_file(capsys, arguments, message):
@@ -135,7 +146,7 @@ def test_bad_input_changes_no_file(capsys, arguments, message):
     before = contents()
     assert predict(*arguments.split()) == 1
     assert message in capsys.readouterr().err
-    assert contents() == before
+    assert contents() == before and not Path("new").exists()
 
 
 def test_the_default_table_is_replaced_only_when_it_is_named(capsys):
@@ -149,26 +160,146 @@ def test_the_default_table_is_replaced_only_when_it_is_named(capsys):
     assert len(read_rows(Path("grades.csv"))) == 1
 
 
-@pytest.mark.parametrize(("ending", "status"), [(b"", 0), (b",notice,my_grade", 1)])
-def test_an_earlier_table_is_replaced_unless_the_user_has_added_to_it(ending, status):
+@pytest.mark.parametrize(
+    ("old", "new"), [(b",notice", b",notice,my_grade"), (b"\nb,ok,", b"\nb,ok,3"), (b"\r\n", b"\n")]
+)
+@pytest.mark.parametrize("flag", ["--output", "--report"])
+def test_a_table_that_the_user_has_changed_is_kept(capsys, flag, old, new):
+    assert predict("clinic/b", "--output=mine.csv") == 0
+    Path("mine.csv").write_bytes(Path("mine.csv").read_bytes().replace(old, new))
+    before = contents()
+    assert predict("clinic/b", f"{flag}=mine.csv") == 1
+    assert "has been changed" in capsys.readouterr().err
+    assert contents() == before
+
+
+def test_an_empty_path_is_not_the_working_folder(capsys):
+    assert predict("") == 1
+    assert "is empty" in capsys.readouterr().err
+    with pytest.raises(UserError, match="Path 2 of 2 is empty"):
+        load_model(MODEL).predict(["clinic/b", ""])
+
+
+def test_python_gives_a_row_for_each_entry_and_decodes_bytes():
+    model, a, b = load_model(MODEL, batch_size=4), Path("clinic/b"), "clinic/deep/er/Left.JPG"
+    rows = model.predict([a, a, b])
+    assert rows.image.tolist() == ["b", "b", "Left.JPG"]
+    with a.open("rb") as file:
+        for source in (a.read_bytes(), file):
+            np.testing.assert_array_equal(model.predict(source).p_referable, rows.p_referable[:1])
+
+
+@pytest.mark.parametrize("given", ["zipped", "zipped/day.zip"])
+def test_the_user_is_told_to_unpack_an_archive(capsys, given):
+    Path("zipped").mkdir()
+    with zipfile.ZipFile("zipped/day.zip", "w") as archive:
+        archive.write("clinic/b")
+    assert predict(given) == 1
+    assert "unpack" in "".join(capsys.readouterr()).lower()
+
+
+@pytest.fixture
+def graded(monkeypatch):
+    """The names that reach the model. The job is stopped once they number `graded.limit`."""
+
+    class Names(list):
+        limit = None
+
+    def stream(model, photographs, *rest, original=Model.stream_predictions):
+        for batch in original(model, photographs[: names.limit], *rest):
+            names.extend(batch.image)
+            yield batch
+        if names.limit:
+            names.limit = None
+            raise KeyboardInterrupt
+
+    names = Names()
+    monkeypatch.setattr(Model, "stream_predictions", stream)
+    return names
+
+
+@pytest.mark.parametrize("limit", [1, 3, 4])
+def test_a_stopped_job_grades_only_what_is_left_and_gives_the_same_bytes(capsys, graded, limit):
+    assert predict("clinic", "--output=unbroken.csv") == 0
+    everything, graded[:], graded.limit = list(graded), [], limit
+    assert predict("clinic") == 130
+    assert "Run the same command" in capsys.readouterr().err
+    assert not Path("out.csv").exists()
+    with progress_file(Path("out.csv")).open("ab") as file:
+        file.write(b"\x40" + bytes(30))  # a batch that a kill cut short
     assert predict("clinic") == 0
-    Path("out.csv").write_bytes(Path("out.csv").read_bytes().replace(b",notice", ending))
-    assert predict("clinic") == status
+    assert graded == everything
+    assert Path("out.csv").read_bytes() == Path("unbroken.csv").read_bytes()
+    assert not progress_file(Path("out.csv")).exists()
 
 
-def test_results_beside_the_photographs_are_replaced_whole_or_not_at_all(monkeypatch):
+def test_a_changed_photograph_is_graded_again(graded):
+    graded.limit = 6
+    assert predict("clinic") == 130
+    graded.clear()
+    times = Path("clinic/b").stat()
+    os.utime(save(Path("clinic/b"), eye(4)), ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert predict("clinic") == 0
+    assert graded == ["b", "cut.png"]  # what could not be read is tried again too
+    assert read_rows(Path("out.csv"))[2]["grade"] == "4"
+
+
+def test_a_changed_model_grades_everything_again(graded):
+    graded.limit = 6
+    assert predict("clinic") == 130
+    assert predict("clinic", f"--model={MODEL.with_name('model_format2')}") == 0
+    assert graded[6:] == graded[:6]
+
+
+def test_a_stop_keeps_the_earlier_results_whole(graded):
     arguments = "clinic", "--output=clinic/grades.csv", "--report=clinic/review.html"
     Path("clinic/grades.csv").touch()
     assert predict(*arguments) == 0
-    before = contents()
+    before, graded.limit = contents(), 2
+    assert predict(*arguments) == 130
+    assert contents().items() >= before.items()
     assert predict(*arguments) == 0
     assert contents()[Path("clinic/grades.csv")] == before[Path("clinic/grades.csv")]
 
-    def interrupted(model, photographs, original=Model.stream_predictions):
-        yield next(original(model, photographs))
-        raise KeyboardInterrupt
 
-    before = contents()
-    monkeypatch.setattr(Model, "stream_predictions", interrupted)
-    assert predict(*arguments) == 130
-    assert contents() == before
+def test_a_job_stopped_while_drawing_goes_on_under_the_default_name(graded, monkeypatch):
+    command = ["predict", "clinic/b", f"--model={MODEL}", "--report=out.html"]
+    with monkeypatch.context() as patch:
+        patch.setattr(review, "write_review", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert main(command) == 130
+    assert main(command) == 0
+    assert graded == ["b"] and Path("out.html").exists()
+
+
+def test_predict_imports_none_of_the_training_stack():
+    Path("who.csv").write_text("image,patient\nb,A\n")
+    flags = ["--report=out.html", "--patients=who.csv", "--patient_output=people.csv"]
+    script = (
+        "import sys; from drjax.cli.main import main; status = main(sys.argv[1:]); "
+        "print(*{name.partition('.')[0] for name in sys.modules}); sys.exit(status)"
+    )
+    command = [sys.executable, "-c", script, "predict", "clinic/b", f"--model={MODEL}", *flags]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    imported = set(said.splitlines()[-1].split())
+    assert "drjax" in imported
+    assert not imported & {
+        *("tensorflow_datasets", "grain", "array_record", "orbax", "optax", "tensorboard"),
+        *("sklearn", "matplotlib"),
+    }
+
+
+def test_a_further_task_reaches_every_output_of_a_resumed_job(capsys, graded):
+    model = MODEL.with_name("model_format3")
+    Path("who.csv").write_text("image,patient,eye\nb,A,left\nLeft,A,right\n")
+    flags = f"--model={model}", "--report=out.html", "--patients=who.csv", "--patient_output=p.csv"
+    expected = load_model(model).predict("clinic").tasks["oedema"]
+    graded.limit = 2
+    assert [predict("clinic", *flags), predict("clinic", *flags)] == [130, 0]
+    rows = read_rows(Path("out.csv"))
+    assert [int(row["oedema"] or -1) for row in rows] == expected.answer.tolist()
+    found = np.array([row["p_oedema"] or "nan" for row in rows], np.float32)
+    np.testing.assert_array_equal(found, expected.probability)
+    patient = next(row for row in read_rows(Path("p.csv")) if row["patient"] == "A")
+    assert np.float32(patient["p_oedema"]) == found[[2, 5]].max()
+    count = f"Photographs with macular oedema: {np.sum(expected.answer > 0)}."
+    assert count in capsys.readouterr().out and count in Path("out.html").read_text()
