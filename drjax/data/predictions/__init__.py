@@ -20,10 +20,10 @@ from drjax.data.predictions.columns import (
     with_examples,
 )
 from drjax.data.predictions.writing import CLASH_PREFIX, predictions_writer, write_predictions
-from drjax.data.tables import TEXT, Table, identity, read_table
+from drjax.data.tables import TEXT, Table, read_table
 from drjax.data.tables.cells import UNGRADABLE, plain
 from drjax.data.tables.headers import choice, find_header, patient_key
-from drjax.data.tables.identity import IDENTITY, read_sites
+from drjax.data.tables.identity import IDENTITY, read_identity, read_sites
 from drjax.data.tables.lookalikes import refuse_corrections_alone, refuse_yes_no_as_grades
 from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
 from drjax.data.tables.table import read_together
@@ -86,7 +86,7 @@ def read_predictions(
         lambda: table.grades("grade"),
         lambda: table.referrals("referable"),
         lambda: read_references(table, fallback or ""),
-        lambda: identity.read_identity(table),
+        lambda: read_identity(table),
     )
     grade = whole_numbers(grades)
     status = _statuses(table, (grade if grade.max() >= 0 else whole_numbers(referrals)) >= 0)
@@ -126,10 +126,6 @@ def read_predictions(
     )
     _refuse_repeats(table, predictions)
     return predictions
-
-
-def read_identity(table: Table) -> dict[str, Any]:
-    return {role: np.array(cells, TEXT) for role, cells in identity.read_identity(table)[0].items()}
 
 
 def _refers_apart_from(grades: list[int | None], referrals: list[bool | None]) -> bool:
