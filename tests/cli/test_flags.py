@@ -16,7 +16,7 @@ from drjax.errors import UserError
     [
         ("audit", "~/x --images=~/x --data_dir=~/x"),
         ("evaluate", "~/x --images=~/x --data_dir=~/x --model=~/x --output=~/x"),
-        ("predict", "~/x --model=~/x --output=~/x --report=~/x"),
+        ("predict", "photos --model=~/x --output=~/x --report=~/x"),
         ("report", "~/x --output=~/x"),
         ("score", "~/x --gap_to=~/x"),
         ("study", "--config=~/x,~/x --workdir=~/x --output=~/x --gradable_column=fit"),
