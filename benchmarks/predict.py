@@ -1,153 +1,235 @@
-"""`predict` on 4288×2848 JPEGs, against the model's own time plus a reduced-size decode.
+"""Times inference beside its peers, in turns within one run, and writes the ratios as JSON.
 
-python benchmarks/predict.py [--model=RUN] [--images=FOLDER] [--timed=96] [--files 500 5000]
+python benchmarks/predict.py [ROW...] [--released=REVISION_OR_FOLDER] [--images=FOLDER]
 
-By default the model is the paper's with random weights, and the JPEGs are generated.
+The commands are timed with their caches warm. `network` and `paper_model` need PyTorch, in this
+Python or in the one that PEER_PYTHON names. Without `--images`, the JPEGs are generated.
 """
 
 import argparse
+import csv
+import dataclasses
+import functools
+import importlib.metadata
 import itertools
 import json
 import os
+import platform
+import re
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
-from joblib import cpu_count
-from PIL import Image
+from harness import PEER_PYTHON, Work, contestant, interleave
 
-from drjax import base_config, load_model, tune_process
-from drjax.data.sets.synthetic import draw_fundus
-from drjax.fundus.pipeline import Preprocessing
-from drjax.inference.engines import BATCH_SIZE
-from drjax.inference.forward import compile_inference
-from drjax.inference.saved_model import ImageSet, SavedModel, write_model
-from drjax.model.grader import Architecture, Compute
-from drjax.runs.config import views_of
-from drjax.runs.starting_point import first_variables
-from drjax.runtime.devices import replicate
-from drjax.workflows.predict import predict
+from drjax.files import cache_dir, read_json, write_json
 
+ROOT = Path(__file__).resolve().parents[1]
 WIDTH, HEIGHT = 4288, 2848
-ROUNDS = 3
+TARGETS = {"one_photograph": 0.33, "folder": 0.5, "network": 1.05, "paper_model": 0.75}
+MOST_GB = 1.5
+CORES = len(os.sched_getaffinity(0))
+
+# This process imports little, since a child's peak memory starts at its parent's. The functions
+# that return Work run in processes of their own.
 
 
-def write_jpegs(folder: Path) -> list[Path]:
+def jpegs(folder: str) -> Work:
     """One of each grade, with a sensor's noise, which is what makes a JPEG slow to decode."""
-    rng, paths = np.random.default_rng(0), [folder / f"{grade}.jpg" for grade in range(5)]
-    for grade, path in enumerate(paths):
+    import numpy as np
+    from PIL import Image
+
+    from drjax.data.sets.synthetic import draw_fundus
+
+    rng = np.random.default_rng(0)
+    for grade in range(5):
         eye = Image.fromarray(draw_fundus(grade, rng, HEIGHT // 4, site=1)[0])
         frame = Image.new("RGB", (WIDTH, HEIGHT))
         frame.paste(eye.resize((4 * eye.width, HEIGHT)), (WIDTH // 2 - 2 * eye.width, 0))
         noise = rng.integers(4, size=(HEIGHT, WIDTH, 3), dtype=np.uint8)
-        Image.fromarray(np.minimum(frame, 250) + noise).save(path, quality=92)
-    return paths
+        Image.fromarray(np.minimum(frame, 250) + noise).save(f"{folder}/{grade}.jpg", quality=92)
+    return {}
 
 
-def write_random_model(folder: Path) -> Path:
-    ramp = np.tile(np.linspace(0, 1, 256), (3, 1))
-    unseen = ImageSet(np.empty((0, 32), np.uint8), np.empty((0, 64), np.uint8))
-    model = SavedModel(
-        Architecture(),
-        Preprocessing(views_of(base_config()), reference=ramp),
-        first_variables(Architecture(), ("random",), jax.random.key(0)),
-        trained_on=unseen,
-        tuned_on=unseen,
-        origin={"name": "random", "seed": 0, "epoch": 0, "sites": [], "synthetic": True},
-    )
-    write_model(folder, model)
-    return folder
+def graphs() -> Work:
+    """One pass of the shipped network, without its flips. Both graphs run with the same options."""
+    import numpy as np
 
+    from drjax.inference.engines.onnx_runtime import open_session
+    from drjax.inference.export import to_onnx
+    from drjax.inference.saved_model import SHIPPED, read_model
 
-def linked(folder: Path, jpegs: Sequence[Path], count: int) -> Path:
-    folder.mkdir()
-    for index, jpeg in zip(range(count), itertools.cycle(jpegs)):
-        (folder / f"{index}.jpg").symlink_to(jpeg.resolve())
-    return folder
-
-
-def whole_command(model: Path, photographs: Path) -> dict[str, float]:
-    flags = [str(photographs), f"--model={model}", f"--output={photographs}.csv"]
-    command = [sys.executable, "-m", "drjax", "predict", *flags]
-    started, to_stderr = time.perf_counter(), [(os.POSIX_SPAWN_DUP2, 2, 1)]
-    child = os.posix_spawn(sys.executable, command, os.environ, file_actions=to_stderr)
-    _, status, usage = os.wait4(child, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return {"seconds": time.perf_counter() - started, "peak_gb": usage.ru_maxrss * unit / 1e9}
-
-
-def speed(model_folder: Path, photographs: Path) -> dict[str, Any]:
-    """Median seconds an image, after a round that compiles. The bare decode has one thread."""
-    tune_process()
-    model, paths = load_model(model_folder), list(photographs.iterdir())
-    saved, table = model.saved, photographs.with_suffix(".csv")
-    inference = compile_inference(saved.architecture, Compute())
-    variables = replicate(saved.variables)
-    views = [np.zeros((model.batch_size, s, s, 3), np.uint8) for _, s in saved.preprocessing.views]
-
-    def run_model() -> None:
-        for _ in range(0, len(paths), model.batch_size):
-            jax.block_until_ready(inference(variables, views))
-
-    def decode() -> None:
-        for path in paths:
-            with Image.open(path) as jpeg:
-                jpeg.draft(None, (saved.preprocessing.crop_size,) * 2)
-                jpeg.load()
-
-    work: dict[str, Callable[[], Any]] = {
-        "model_s": run_model,
-        "decode_s": decode,
-        "predict_s": lambda: predict(model, [photographs], table, page=None),
+    saved = read_model(SHIPPED)
+    once = dataclasses.replace(saved, architecture=dataclasses.replace(saved.architecture, flips=1))
+    (backbone,), ((_, side),) = saved.architecture.backbones, saved.preprocessing.views
+    theirs = cache_dir() / "benchmarks" / f"torch_{backbone}_{side}.onnx"
+    if not theirs.exists():
+        theirs.parent.mkdir(parents=True, exist_ok=True)
+        script = ROOT / "benchmarks" / "peer_export.py"
+        subprocess.run([PEER_PYTHON, script, backbone, str(side), theirs], check=True)
+    view = np.random.default_rng(0).integers(0, 256, (1, side, side, 3), np.uint8)
+    both = {"drjax": to_onnx(once, saved.calibration), "torch_export": theirs.read_bytes()}
+    return {
+        name: functools.partial(open_session(graph, CORES, 1).run, None, {"view0": view})
+        for name, graph in both.items()
     }
-    rounds: dict[str, list[float]] = {name: [] for name in work}
-    for _, (name, call) in itertools.product(range(1 + ROUNDS), work.items()):
+
+
+def default_engine() -> Work:
+    """The paper's model with random weights, on the batch that PyTorch gets."""
+    import jax
+    from workload import BATCH, random_batch
+
+    from drjax import tune_process
+    from drjax.fundus.pipeline import Preprocessing
+    from drjax.inference.engines.onnx_engine import OnnxEngine
+    from drjax.inference.saved_model import SHIPPED, read_model
+    from drjax.model.architecture import Architecture
+    from drjax.model.grader import init_grader
+
+    tune_process()
+    views = random_batch()["views"]
+    saved = dataclasses.replace(
+        read_model(SHIPPED),
+        architecture=Architecture(),
+        preprocessing=Preprocessing(tuple(("plain", view.shape[1]) for view in views), None),
+        variables=jax.jit(init_grader, static_argnums=0)(Architecture(), jax.random.key(0)),
+    )
+    engine, rows = OnnxEngine(saved, BATCH, CORES), list(zip(*views, strict=True))
+    return {"drjax": lambda: list(engine.infer(lambda row: (None, row), rows))}
+
+
+def network() -> dict[str, Any]:
+    with contestant("predict:graphs") as both:
+        times = interleave(both, rounds=60, warm_up=5)
+    return {"ratio": times["drjax_s"] / times["torch_export_s"], **times}
+
+
+def paper_model() -> dict[str, Any]:
+    with (
+        contestant("predict:default_engine") as ours,
+        contestant("theirs:inference", "float32", python=PEER_PYTHON) as theirs,
+    ):
+        times = interleave(ours, theirs, rounds=7, warm_up=2)
+    best = min(times["torch_compiled_s"], times["torch_channels_last_s"])
+    return {"ratio": times["drjax_s"] / best, "torch_best_s": best, **times}
+
+
+def commands(released: Path, files: Sequence[Path], count: int, rounds: int) -> dict[str, Any]:
+    """`drjax predict` from start to end, each version with its own shipped model."""
+    packages = {"drjax": ROOT, "released": released}
+    for package in packages.values():  # the released version compiles for each batch size up to 4
+        predict(package, files, min(count, 4))
+    runs: dict[str, list] = {name: [] for name in packages}
+    for _, (name, package) in itertools.product(range(rounds), packages.items()):
+        runs[name].append(predict(package, files, count))
+        print(name, runs[name][-1], file=sys.stderr)
+    median = {f"{name}_s": statistics.median(run["seconds"] for run in runs[name]) for name in runs}
+    return {
+        "ratio": median["drjax_s"] / median["released_s"],
+        "photographs": count,
+        **median,
+        **{f"{name}_peak_gb": max(run["peak_gb"] for run in runs[name]) for name in runs},
+        **runs,
+    }
+
+
+def predict(package: Path, files: Sequence[Path], count: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := Path(scratch, "photographs")).mkdir()
+        for index, file in zip(range(count), itertools.cycle(files)):
+            (folder / f"{index}.jpg").symlink_to(file.resolve())
         started = time.perf_counter()
-        call()
-        rounds[name].append((time.perf_counter() - started) / len(paths))
-    median = {name: statistics.median(seconds[1:]) for name, seconds in rounds.items()}
-    ratio = median["predict_s"] / (median["model_s"] + median["decode_s"])
-    return {"ratio": ratio, "target": 1.5, **median, "images": len(paths)}
+        with subprocess.Popen(
+            [sys.executable, "-m", "drjax", "predict", folder],
+            cwd=scratch,
+            env=os.environ | {"PYTHONPATH": str(package)},
+            stdout=subprocess.DEVNULL,
+        ) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            raise RuntimeError(f"predict failed in {package}")
+        with Path(scratch, "grades.csv").open(encoding="utf-8") as table:
+            graded = sum(row["status"] == "ok" for row in csv.DictReader(table))
+    return {
+        "seconds": round(seconds, 3),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 3),
+        "peak_gb": round(usage.ru_maxrss * 1024 / 1e9, 3),
+        "graded": graded,  # a refused photograph skips the network
+    }
+
+
+def checked_out(released: str, scratch: Path) -> Path:
+    if Path(released, "drjax").is_dir():
+        return Path(released).resolve()
+    archive = scratch / "released.tar"
+    subprocess.run(
+        ["git", "archive", f"--output={archive}", released, "drjax"], cwd=ROOT, check=True
+    )
+    subprocess.run(["tar", "--extract", f"--file={archive}"], cwd=scratch, check=True)
+    return scratch
+
+
+def machine() -> dict[str, Any]:
+    cpu = Path("/proc/cpuinfo").read_text()
+    return {
+        "cpu": re.findall(r"^model name\s*: (.*)", cpu, re.M)[:1],
+        "cores": CORES,
+        "instructions": sorted(set(re.findall(r"\b(?:avx2|avx512f|avx512_bf16|amx_bf16)\b", cpu))),
+        "python": platform.python_version(),
+        **{package: importlib.metadata.version(package) for package in ("jax", "onnxruntime")},
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path)
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(TARGETS)}; default: all")
+    parser.add_argument("--released", default="607845f", help="a git revision, or a folder")
     parser.add_argument("--images", type=Path, help="a folder with .jpg files, at any depth")
-    parser.add_argument("--timed", type=int, default=96, help="images in a timed round")
-    parser.add_argument("--files", type=int, nargs=2, default=[500, 5000], help="for peak memory")
+    parser.add_argument("--count", type=int, default=200, help="photographs in the folder")
+    parser.add_argument("--rounds", type=int, default=1, help="turns of each version on the folder")
+    parser.add_argument("--output", type=Path, default=ROOT / "results/benchmarks_predict.json")
     flags = parser.parse_args()
+    if unknown := set(flags.rows) - set(TARGETS):
+        parser.error(f"there is no row {min(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        jpegs = sorted(flags.images.rglob("*.jpg")) if flags.images else write_jpegs(folder)
-        model = flags.model or write_random_model(folder / "model")
-        # Before this process grows, since a child's peak starts at its parent's.
-        whole_command(model, linked(folder / "compile", jpegs, BATCH_SIZE))
-        few, many = (whole_command(model, linked(folder / f"{n}", jpegs, n)) for n in flags.files)
-        timed = -(-flags.timed // BATCH_SIZE) * BATCH_SIZE
-        with Image.open(jpegs[0]) as first:
-            size = first.size
-        figures = {
-            **speed(model, linked(folder / "timed", jpegs, timed)),
-            "memory_ratio": many["peak_gb"] / few["peak_gb"],
-            "whole_command": dict(zip(flags.files, (few, many), strict=True)),
-            "model": "given" if flags.model else "B0 and B3, random weights",
+        if not flags.images:
+            with contestant("predict:jpegs", scratch):
+                pass
+        if not (files := sorted(Path(flags.images or scratch).rglob("*.jpg"))):
+            parser.error(f"{flags.images} holds no .jpg file")
+        released = checked_out(flags.released, Path(scratch))
+        rows = {
+            "one_photograph": lambda: commands(released, files, count=1, rounds=3),
+            "folder": lambda: commands(released, files, flags.count, flags.rounds),
+            "network": network,
+            "paper_model": paper_model,
+        }
+        results = read_json(flags.output) if flags.rows and flags.output.exists() else {}
+        results |= {
+            "machine": machine(),
+            "shipped": read_json(ROOT / "drjax/shipped_model/model.json")["architecture"],
             "jpegs": {
                 "synthetic": not flags.images,
-                "size": size,
-                "mean_mb": statistics.mean(jpeg.stat().st_size for jpeg in jpegs) / 1e6,
+                "mean_mb": round(statistics.mean(file.stat().st_size for file in files) / 1e6, 2),
             },
-            "hardware": f"{cpu_count()} cores, {jax.devices()[0].device_kind}",
         }
-    print(json.dumps(figures, indent=2))
+        for name in flags.rows or rows:
+            row = rows[name]()
+            met = row["ratio"] <= TARGETS[name] and row.get("drjax_peak_gb", 0) < MOST_GB
+            results[name] = {"target": TARGETS[name], "met": met, **row}
+            write_json(flags.output, results)
+            print(name, json.dumps({k: v for k, v in results[name].items() if _is_number(v)}))
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
 
 
 if __name__ == "__main__":

@@ -320,10 +320,3 @@ class Model:
             list(itertools.chain(*statuses)),
             concatenate(inferred),
         )
-
-
-def joined(batches: Sequence[Predictions]) -> Predictions:  # until its caller moves
-    import jax
-
-    columns = jax.tree.map(lambda *parts: np.concatenate(parts), *map(vars, batches))
-    return Predictions(**columns)
