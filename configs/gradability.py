@@ -31,7 +31,7 @@ def get_config() -> ConfigDict:
     config.preprocessing.sizes = (224,)
     config.preprocessing.histogram = "none"
 
-    config.epochs = 5
+    config.epochs = 4
     config.batch_size = 32
     config.sampling = "shuffled"
     config.learning_rate = 2e-3
