@@ -3,6 +3,9 @@
 The crop would take one of them, or squash them together, and the other's disease would be lost.
 """
 
+import itertools
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -19,6 +22,11 @@ _DIRECTIONS = np.exp(2j * np.pi * np.arange(48) / 48)  # a point is x + iy throu
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
+class _Circle(NamedTuple):
+    centre: complex
+    radius: float
+
+
 def shows_several_fields(image: UInt8[np.ndarray, "h w 3"]) -> bool:
     """Whether two coloured, shaded patches each have a rim, and a gap or a neck between them."""
     height, width = image.shape[:2]
@@ -28,14 +36,11 @@ def shows_several_fields(image: UInt8[np.ndarray, "h w 3"]) -> bool:
         return False
     small = cv2.resize(image, size)
     depth = _depth_in_patch(small)
-    circles = _largest_circles(depth)
-    if len(circles) < 2:
-        return False
-    fields = [circle for circle in circles if _is_field(small, depth, *circle)]
     return any(
-        _sample(depth, np.linspace(centre, other, 128)).min() < _NECK * radius
-        for index, (centre, radius) in enumerate(fields)
-        for other, _ in fields[:index]
+        _sample(depth, np.linspace(large.centre, lesser.centre, 128)).min() < _NECK * lesser.radius
+        and _is_field(small, depth, lesser, large.centre)
+        and _is_field(small, depth, large, lesser.centre)
+        for large, lesser in itertools.combinations(_largest_circles(depth), 2)
     )
 
 
@@ -52,8 +57,8 @@ def _depth_in_patch(image: UInt8[np.ndarray, "h w 3"]) -> Float[np.ndarray, "h w
     return cv2.distanceTransform(patches, cv2.DIST_L2, cv2.DIST_MASK_5)
 
 
-def _largest_circles(depth: Float[np.ndarray, "h w"]) -> list[tuple[complex, float]]:
-    """The centres and radii of circles that fit in the patches and hardly overlap."""
+def _largest_circles(depth: Float[np.ndarray, "h w"]) -> list[_Circle]:
+    """Circles that fit in the patches and hardly overlap, the largest first."""
     circles = []
     rows, columns = np.indices(depth.shape, np.float32)
     free, smallest = depth.copy(), max(_MIN_RADIUS, _MIN_SHARE * depth.max())
@@ -61,7 +66,7 @@ def _largest_circles(depth: Float[np.ndarray, "h w"]) -> list[tuple[complex, flo
         _, radius, _, (x, y) = cv2.minMaxLoc(free)
         if radius < smallest:
             break
-        circles.append((complex(x, y), radius))
+        circles.append(_Circle(complex(x, y), radius))
         free[cv2.magnitude(columns - x, rows - y) < 0.8 * (radius + depth)] = 0
     return circles
 
@@ -69,10 +74,11 @@ def _largest_circles(depth: Float[np.ndarray, "h w"]) -> list[tuple[complex, flo
 def _is_field(
     image: UInt8[np.ndarray, "h w 3"],
     depth: Float[np.ndarray, "h w"],
-    centre: complex,
-    radius: float,
+    circle: _Circle,
+    neighbour: complex,
 ) -> bool:
     """A logo is flat, text is grey, and the lit part of a shadowed field fades out gradually."""
+    centre, radius = circle
     inside = _sample(image, centre + np.outer(_DIRECTIONS, np.linspace(0.1, 0.8, 8) * radius))
     colours = inside.reshape(-1, 3).astype(int)
     flat = np.abs(colours - np.median(colours, axis=0)).max(axis=1) <= 1
@@ -81,9 +87,12 @@ def _is_field(
     rays = centre + np.outer(_DIRECTIONS, np.arange(0.8 * radius, 1.7 * radius + 2))
     levels = _sample(np.pad(image, ((1, 1), (1, 1), (0, 0))), rays + 1 + 1j).astype(int)
     steps = np.abs(levels[:, 2:] - levels[:, :-2]).max(axis=2)
-    abrupt = steps > np.maximum(12, 0.4 * levels[:, :-2].max(axis=2))
-    abrupt &= _sample(depth, rays[:, 2:]) == 0  # onto the background, unlike a vessel or the disc
-    return bool(abrupt.any(axis=1).mean() >= _MIN_RIM)
+    abrupt = steps > np.maximum(12, 0.55 * levels[:, :-2].max(axis=2))
+    outside = _sample(depth, rays[:, 2:]) == 0  # a vessel or the disc has a step too
+    # Where two fields touch, the rays towards the neighbour run on into it.
+    towards = np.abs(np.angle(_DIRECTIONS / (neighbour - centre))) < np.pi / 4
+    counted = outside.any(axis=1) | ~towards
+    return bool((abrupt & outside).any(axis=1)[counted].mean() >= _MIN_RIM)
 
 
 def _sample(image: np.ndarray, points: np.ndarray) -> np.ndarray:

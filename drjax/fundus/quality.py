@@ -13,7 +13,6 @@ from jaxtyping import Bool, Float
 from drjax.fundus.field import Crop, resize_crop
 from drjax.status import Status
 
-OK = Status.OK
 _SIDE = 128  # larger crops are judged at this size
 _ROUNDING_NOISE = 0.4  # the fine contrast, in levels, that 8 bits leave in a smooth image
 
