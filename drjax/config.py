@@ -127,8 +127,8 @@ class TasksConfig:
 class CalibrationConfig:
     fit: bool = setting(
         False,
-        "If true, the kept epoch is [calibrated](calibrating.md) on the validation images before "
-        "anything is scored. Leaking images are left out.",
+        "If true, the kept epoch is [calibrated](calibrating.md#in-a-run) on the validation "
+        "images before anything is scored. Leaking images are left out.",
     )
     sensitivity: float = setting(
         0.0,
@@ -182,7 +182,8 @@ class RuntimeConfig:
     )
     steadiness_images: int = setting(
         0,
-        "Runs the [robustness check](grading.md) on this many images of each validation set.",
+        "Runs the [robustness check](evaluating.md#robustness) on this many images of each "
+        "validation set.",
         within=(0, math.inf),
     )
 

@@ -29,10 +29,13 @@ def running(*arguments, devices=2, **variables):
             process.kill()
 
 
+def flags_of(folder):
+    """Those that train what the fixture `tiny_run` holds."""
+    return [f"--config={TESTS / 'tiny.py'}", "--seed=1", f"--workdir={folder}"]
+
+
 def launch(folder, *flags, **options):
-    config = f"--config={TESTS / 'tiny.py'}"
-    script = TESTS.parent / "launch.py"
-    return running(script, config, "--seed=1", f"--workdir={folder}", *flags, **options)
+    return running(TESTS.parent / "launch.py", *flags_of(folder), *flags, **options)
 
 
 def output_of(process, status=0):

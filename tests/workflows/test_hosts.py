@@ -7,6 +7,7 @@ import device_gradients
 import numpy as np
 from processes import (
     TESTS,
+    flags_of,
     free_loopback_address,
     freeze_when,
     launch,
@@ -14,6 +15,8 @@ from processes import (
     running,
     saved_steps,
 )
+
+from drjax.cli.main import main
 
 
 @contextlib.contextmanager
@@ -63,14 +66,14 @@ def test_two_hosts_finish_a_run_and_one_speaks(tiny_run, tmp_path):
     assert_close_results(tmp_path, tiny_run)
 
 
-def test_a_dead_host_ends_the_other_and_the_run_resumes_on_one(tiny_run, tmp_path):
+def test_a_dead_host_ends_the_other_and_the_run_resumes_on_one(tiny_run, tmp_path, capsys):
     with two_hosts(tmp_path, "--config.runtime.checkpoint_seconds=0") as (first, second):
         freeze_when(lambda: saved_steps(tmp_path), second)
         second.kill()
         first.communicate(timeout=180)  # the time that the docs state
         assert first.returncode != 0
     step = max(saved_steps(tmp_path))
-    with launch(tmp_path) as alone:
-        assert f"from step {step} of 18" in output_of(alone)
+    assert main(["train", *flags_of(tmp_path)]) == 0
+    assert f"from step {step} of 18" in capsys.readouterr().out
     assert step < 18
     assert_close_results(tmp_path, tiny_run)

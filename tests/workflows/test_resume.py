@@ -3,11 +3,12 @@
 import csv
 import signal
 
+import numpy as np
 import pytest
-import tiny
-from processes import freeze_when, launch, output_of, saved_steps
+from processes import flags_of, freeze_when, launch, saved_steps
 
 from drjax.cli.main import main
+from drjax.runs.folder import RunFolder
 from drjax.training.monitor import Monitor
 
 STEPS_PER_EPOCH = 9
@@ -26,7 +27,7 @@ def assert_same_results(folder, unbroken):
     assert ours == theirs
 
 
-def test_sigkill_mid_epoch_and_mid_save(tiny_run, tmp_path):
+def test_sigkill_mid_epoch_and_mid_save(tiny_run, tmp_path, capsys):
     with launch(tmp_path, OFTEN) as run:
         freeze_when(lambda: saved_steps(tmp_path), run)
     first = max(saved_steps(tmp_path))
@@ -41,8 +42,8 @@ def test_sigkill_mid_epoch_and_mid_save(tiny_run, tmp_path):
     assert saving_in_second_epoch()
 
     second = max(saved_steps(tmp_path))
-    with launch(tmp_path) as run:
-        assert f"from step {second} of 18" in output_of(run)
+    assert main(["train", *flags_of(tmp_path)]) == 0
+    assert f"from step {second} of 18" in capsys.readouterr().out
     assert_same_results(tmp_path, tiny_run)
 
 
@@ -50,7 +51,7 @@ def test_sigkill_mid_epoch_and_mid_save(tiny_run, tmp_path):
 def test_a_signal_saves_first(tiny_run, tmp_path, monkeypatch, capsys, request, number):
     before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be running under nohup
     request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
-    command = ["train", f"--config={tiny.__file__}", "--seed=1", f"--workdir={tmp_path}"]
+    command = ["train", *flags_of(tmp_path)]
     with monkeypatch.context() as patch:
         patch.setattr(
             Monitor,
@@ -63,3 +64,27 @@ def test_a_signal_saves_first(tiny_run, tmp_path, monkeypatch, capsys, request, 
     if number == signal.SIGINT:  # the signals share all that follows
         assert main(command) == 0
         assert_same_results(tmp_path, tiny_run)
+
+
+def test_a_run_moves_between_an_accelerators_loop_and_a_cpus(tiny_run, tmp_path, monkeypatch):
+    """It begins plain, goes on packed and with steps queued, and ends plain."""
+    stops = {2: 3, 10: 17}  # with steps queued, a stop comes once those have run
+
+    def stop_at_some_steps(monitor, progress, metrics):
+        if progress.step in stops:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Monitor, "step", stop_at_some_steps)
+    command = ["train", *flags_of(tmp_path)]
+    assert (main(command), max(saved_steps(tmp_path))) == (130, stops[2])
+    with monkeypatch.context() as patch:
+        patch.setattr("drjax.training.loop.on_accelerator", lambda: True)
+        patch.setattr("drjax.training.loop.calls_ahead", lambda: 2)
+        assert (main(command), max(saved_steps(tmp_path))) == (130, stops[10])
+    assert main(command) == 0
+    ours, theirs = RunFolder(tmp_path), RunFolder(tiny_run)
+    np.testing.assert_allclose(
+        ours.read_history()["loss"], theirs.read_history()["loss"], rtol=1e-4
+    )
+    tables = (folder.read_predictions("synthetic_validation") for folder in (ours, theirs))
+    np.testing.assert_allclose(*(table.p_referable for table in tables), atol=1e-3)
