@@ -63,7 +63,7 @@ def seeded_tensors(shapes):
         if name.endswith("running_var") or (name.endswith("weight") and len(shape) == 1):
             tensors[name] = 1 + spread / 2
         else:
-            tensors[name] = spread * (2.6 / np.sqrt(np.prod(shape[1:])) if shape[1:] else 0.1)
+            tensors[name] = spread * (2.25 / np.sqrt(np.prod(shape[1:])) if shape[1:] else 0.1)
     return {name: np.asarray(tensor, np.float32) for name, tensor in tensors.items()}
 
 

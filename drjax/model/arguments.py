@@ -4,7 +4,6 @@ Shapes and dtypes are always known, so a wrong one always raises. Values are not
 or `vmap`, where a wrong one becomes NaN instead.
 """
 
-import numbers
 from typing import Any
 
 import jax
@@ -29,11 +28,6 @@ def as_numbers(name: str, values: Any, width: int | None = None) -> Array:
 def require_shape(name: str, array: Array, shape: tuple[int, ...], reason: str) -> None:
     if array.shape != shape:
         raise ValueError(f"`{name}` must have the shape {shape}, {reason}, not {array.shape}.")
-
-
-def require_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < 1:
-        raise ValueError(f"`{name}` must be a whole number of 1 or more, not {value!r}.")
 
 
 def require_key(key: Any) -> None:

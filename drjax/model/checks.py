@@ -66,7 +66,7 @@ def check_head(head: Head, name: str, width: int = 16, ranks: int | None = None)
         _require(seen["finite"], "`loss` or its gradient is not finite")
         _require(seen["learns"], "the gradient of `loss` is zero, or does not depend on the labels")
         _require(
-            _covariance(seen["labels"], seen["rise"]) >= 0,
+            all(_covariance(seen["labels"], rise) >= 0 for rise in seen["rises"]),
             "training would lower `ranks` for high labels. It must return P(label > k)",
         )
         _require(
@@ -100,13 +100,19 @@ def _try_head(head: Head, width: int, ranks: int | None) -> dict[str, Array]:
     _require(shape in ((), (_ROWS,)), f"`loss` must return a number or {_ROWS}, not shape {shape}")
     loss_and_slope = jax.value_and_grad(lambda *pair: head.loss(*pair).mean())
     loss, slope = loss_and_slope(logits, labels)
+    _, pull_back = jax.vjp(head.ranks, logits)
+
+    def rise(k: int) -> Array:
+        """How a step of training moves each example's P(label > k)."""
+        return -jnp.sum(slope * pull_back(jnp.zeros_like(probs).at[:, k].set(1))[0], axis=-1)
+
     return {
         "probs": probs,
         "grades": grades,
         "labels": labels,
         "finite": jnp.isfinite(loss) & jnp.isfinite(slope).all(),
         "learns": (slope != loss_and_slope(logits, jnp.roll(labels, 1))[1]).any(),
-        "rise": -jnp.sum(slope * jax.grad(lambda x: head.ranks(x).sum())(logits), axis=-1),
+        "rises": jnp.stack([rise(k) for k in range(probs.shape[1])]),
     }
 
 
@@ -163,6 +169,10 @@ def _check_backbone(backbone: Backbone, name: str, size: int) -> None:
                 all(len(s) == 4 and s[0] == 2 for s in shapes) and shapes[-1][-1] == width,
                 f"for 2 images, `apply` must return maps of shape (2, height, width, channels), "
                 f"the last with `width` = {width} channels, not {shapes}",
+            )
+            _require(
+                -1 <= backbone.evidence_stage < len(shapes) - 1,
+                "`evidence_stage` must be the number of an earlier map, or -1 for the last",
             )
             _require(
                 jax.tree.map(jnp.shape, result[1])

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from drjax.model import arguments
 from drjax.model.dense import Params, dense, init_dense, init_matrix
+from drjax.stats.checks import check_whole_number
 
 Features = Float[Array, "*batch features"]
 GATE_HIDDEN = 256
@@ -49,7 +50,7 @@ def init_gate(key: PRNGKeyArray, widths: Sequence[int] = (1280, 1536)) -> Params
     if np.shape(widths) != (2,) or widths[0] > widths[1]:
         raise ValueError(f"`widths` must be two widths, the narrower first, not {widths!r}.")
     for width in widths:
-        arguments.require_count("widths", width)
+        check_whole_number("widths", width, least=1)
     first, second = jax.random.split(key)
     return {
         "w1": init_matrix(first, sum(widths), GATE_HIDDEN),

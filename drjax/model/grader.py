@@ -1,8 +1,8 @@
 """The whole network: a backbone for each view, a fusion, and a head for each task."""
 
 import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,8 @@ from drjax.model.architecture import (
 from drjax.model.backbones.base import Backbone, Mode, Variables
 from drjax.model.dense import Params
 from drjax.model.heads import Head
-from drjax.model.layout import FeatureMap, Images, Layout, Pooled, Stock, choose_layout
+from drjax.model.layout import Images, Layout, Pooled, Stock, choose_layout
+from drjax.model.normalization import FeatureMap
 
 Views = Sequence[Real[Array, "batch size size 3"]]  # uint8, or floats on the same scale
 
@@ -166,6 +167,8 @@ def apply_grader(
         (2, 4)
     """
     arguments.require_entries("variables", variables, ("params", "batch_stats"), "init_grader")
+    parts = (*map(branch_name, range(len(architecture.backbones))), "head")
+    arguments.require_entries('variables["params"]', variables["params"], parts, "init_grader")
     views = checked_views(architecture, views)
     batch = views[0].shape[0]
     if dropout_keys is not None and jnp.shape(dropout_keys)[:1] != (batch,):
@@ -174,20 +177,14 @@ def apply_grader(
             f"not have the shape {jnp.shape(dropout_keys)}."
         )
     maps, features, batch_stats = [], [], {}
-    for index, (backbone, view) in enumerate(
-        zip(architecture.find_backbones(), views, strict=True)
-    ):
-        name = branch_name(index)
-        layout = choose_layout(compute.layout, batch) if backbone.any_layout else Stock()
-        own = {"params": variables["params"][name]}
-        own["batch_stats"] = variables["batch_stats"].get(name, {})
+    for index, backbone in enumerate(architecture.find_backbones()):
+        layout = layout_of(backbone, compute, batch)
         mode = Mode(layout)
         if dropout_keys is not None:
             keys = jax.vmap(_branch_key, (0, None))(dropout_keys, index)
             mode = Mode(layout, keys, axis_name, compute.drop_path, compute.frozen_stages)
-            own["params"] = _freeze(backbone, own["params"], compute.frozen_stages)
-        by_stage, batch_stats[name] = backbone.apply(
-            own, _standardise(backbone, view).astype(compute.dtype), mode
+        by_stage, batch_stats[branch_name(index)] = apply_branch(
+            backbone, variables, index, views[index], compute.dtype, mode
         )
         features.append(pool(architecture, layout, by_stage[-1]))
         maps.append(tuple(map(layout.channels_last, by_stage if stages else by_stage[-1:])))
@@ -196,6 +193,8 @@ def apply_grader(
     return outputs._replace(maps=last, stages=tuple(maps) if stages else ()), batch_stats
 
 
+# A GPU would otherwise multiply in TF32, which moves a probability by more than 1e-3.
+@jax.default_matmul_precision("float32")
 def apply_averaged(
     architecture: Architecture,
     variables: Variables,
@@ -214,18 +213,12 @@ def apply_averaged(
     once = functools.partial(apply_grader, architecture, variables, compute=compute, stages=stages)
     if architecture.flips == 1:
         return once(views)[0]
-    flips = FLIPS[: architecture.flips]
 
     def maps_of(flipped: Views) -> tuple:
         outputs, _ = once(flipped)
         return outputs.maps, outputs.stages
 
-    def turned_back(stack: Float[Array, "flips batch height width channels"]) -> Images:
-        return jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32)
-
-    views = checked_views(architecture, views)
-    # One flip at a time, so that memory does not grow with their number.
-    stacks = jax.lax.map(maps_of, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
+    stacks = over_flips(architecture, maps_of, views)
     maps, by_stage = jax.tree.map(turned_back, stacks)
     features = [feature_map.mean((1, 2)) for feature_map in maps]
     if architecture.pooling != "mean":  # the maximum of a mean is below what training saw
@@ -233,6 +226,34 @@ def apply_averaged(
         features = [pool_each(stack).mean(0) for stack in stacks[0]]
     outputs = apply_top(architecture, variables["params"], features)
     return outputs._replace(maps=maps, stages=by_stage)
+
+
+def over_flips(architecture: Architecture, function: Callable[[Views], Any], views: Views) -> Any:
+    """The function's results for each flip, stacked. One runs at a time, to bound the memory."""
+    flips, views = FLIPS[: architecture.flips], checked_views(architecture, views)
+    return jax.lax.map(function, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
+
+
+def turned_back(stack: Float[Array, "flips batch height width ..."]) -> Array:
+    """The mean of the flips' maps, each turned back first."""
+    return jnp.stack(list(map(jnp.flip, stack, FLIPS))).mean(0, dtype=jnp.float32)
+
+
+def layout_of(backbone: Backbone, compute: Compute, batch: int) -> Layout:
+    return choose_layout(compute.layout, batch) if backbone.any_layout else Stock()
+
+
+def apply_branch(
+    backbone: Backbone, variables: Variables, index: int, view: Array, dtype: str, mode: Mode
+) -> tuple[Sequence[FeatureMap], Params]:
+    """One of a grader's backbones on its view: each stage's map, and the new "batch_stats"."""
+    params = {  # the backward pass then ends at the first stage that trains
+        name: jax.lax.stop_gradient(part) if backbone.stage_of(name) < mode.frozen_stages else part
+        for name, part in variables["params"][branch_name(index)].items()
+    }
+    own = {"params": params, "batch_stats": variables["batch_stats"].get(branch_name(index), {})}
+    mean, deviation = np.float32([backbone.mean, backbone.deviation]).reshape(2, 1, 1, 1, 3) * 255
+    return backbone.apply(own, ((view - mean) / deviation).astype(dtype), mode)
 
 
 def pool(architecture: Architecture, layout: Layout, feature_map: FeatureMap) -> Pooled:
@@ -251,19 +272,6 @@ def _branch_key(key: PRNGKeyArray, index: int) -> PRNGKeyArray:
     return jax.random.fold_in(key, 2000 + index)
 
 
-def _freeze(backbone: Backbone, params: Params, stages: int) -> Params:
-    """The backward pass then stops at the first stage that trains."""
-    return {
-        name: jax.lax.stop_gradient(part) if backbone.stage_of(name) < stages else part
-        for name, part in params.items()
-    }
-
-
-def _standardise(backbone: Backbone, view: Real[Array, "batch size size 3"]) -> Images:
-    mean, deviation = np.float32([backbone.mean, backbone.deviation]).reshape(2, 1, 1, 1, 3) * 255
-    return (view - mean) / deviation
-
-
 def _require_one_each(name: str, items: Sequence, architecture: Architecture) -> None:
     several = isinstance(items, Sequence)
     if not several or len(items) != len(architecture.backbones):
@@ -280,7 +288,8 @@ def checked_views(architecture: Architecture, views: Views) -> Views:
         name = f"views[{index}]"
         view = arguments.as_numbers(name, view)
         batch = checked[0].shape[0] if checked else "batch"
-        if view.ndim != 4 or view.shape[3] != 3 or (checked and view.shape[0] != batch):
+        images = view.ndim == 4 and view.shape[3] == 3 and min(view.shape[1:3]) > 0
+        if not images or (checked and view.shape[0] != batch):
             raise ValueError(
                 f"`{name}` must have the shape ({batch}, height, width, 3), not {view.shape}."
             )

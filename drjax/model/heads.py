@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from drjax.grades import NUM_GRADES, NUM_RANKS
 from drjax.model import arguments
 from drjax.model.dense import Params, dense, init_dense, init_matrix
+from drjax.stats.checks import check_whole_number
 
 Features = Float[Array, "*batch features"]
 Logits = Float[Array, "*batch logits"]
@@ -142,7 +143,8 @@ def grade_probabilities(ranks: CumulativeProbs) -> Float[Array, "*batch 5"]:
     falling = jnp.sort(ranks, axis=-1, descending=True)
     ends = jnp.ones_like(falling[..., :1])
     edges = jnp.concatenate([ends, falling, 0 * ends], axis=-1)
-    return edges[..., :-1] - edges[..., 1:]
+    unknown = jnp.isnan(ranks).any(axis=-1, keepdims=True)
+    return jnp.where(unknown, jnp.nan, edges[..., :-1] - edges[..., 1:])
 
 
 def _checked_labels(logits: Logits, labels: Grades, classes: int) -> Float[Array, "*batch"]:
@@ -194,8 +196,8 @@ def init_ordinal_head(key: PRNGKeyArray, width: int = 1280, outputs: int = NUM_R
         (1280, 128)
     """
     arguments.require_key(key)
-    arguments.require_count("width", width)
-    arguments.require_count("outputs", outputs)
+    check_whole_number("width", width, least=1)
+    check_whole_number("outputs", outputs, least=1)
     first, second = jax.random.split(key)
     return {"hidden": init_dense(first, width, HIDDEN), "out": init_dense(second, HIDDEN, outputs)}
 

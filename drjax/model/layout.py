@@ -11,15 +11,15 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from drjax.model.cpu import convolution, depthwise, normalization
+from drjax.model import normalization
+from drjax.model.cpu import convolution, depthwise
 from drjax.model.cpu.convolution import Kernel
 from drjax.model.cpu.depthwise import Filters
-from drjax.model.cpu.normalization import Channels
+from drjax.model.normalization import Channels
 from drjax.model.loops import Rows, barrier
 
 Images = Float[Array, "batch height width channels"]
 Pooled = Float[Array, "batch channels"]
-FeatureMap = Float[Array, "..."]  # `Images` or `Rows`, as the layout has it
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,13 +46,14 @@ class Stock:
         return self.convolve(x, kernel[:, :, None], stride, same)
 
     def moments(self, x: Images) -> tuple[Channels, Channels]:
-        x = x.astype(jnp.float32)
-        return x.mean((0, 1, 2)), x.var((0, 1, 2))
+        return normalization.moments(x, 3)
 
     def normalize(
-        self, x: Images, mean: Channels, gain: Channels, bias: Channels, activate: bool
+        self, x: Images, mean: Channels, gain: Channels, bias: Channels, activate: bool, training: bool
     ) -> Images:
-        y = (x - mean[None, None, None]) * gain[None, None, None] + bias[None, None, None]
+        if training:
+            return normalization.normalize(x, mean, gain, bias, activate, 3)
+        y = normalization.affine(x, mean, gain, bias, 3)  # plain, for export and for `jax.jvp`
         return (jax.nn.silu(y) if activate else y).astype(x.dtype)
 
     def pool(self, x: Images) -> Pooled:
@@ -99,12 +100,12 @@ class Tuned:
         return depthwise.depthwise(x, kernel, stride, shift, self.batch)
 
     def moments(self, x: Rows) -> tuple[Channels, Channels]:
-        return normalization.moments(x)
+        return normalization.moments(x, 0)
 
     def normalize(
-        self, x: Rows, mean: Channels, gain: Channels, bias: Channels, activate: bool
+        self, x: Rows, mean: Channels, gain: Channels, bias: Channels, activate: bool, training: bool
     ) -> Rows:
-        return normalization.normalize(x, mean, gain, bias, activate)
+        return normalization.normalize(x, mean, gain, bias, activate, 0)
 
     def pool(self, x: Rows) -> Pooled:
         columns = barrier(x.sum(1, dtype=jnp.float32)).reshape(len(x), -1, self.batch)

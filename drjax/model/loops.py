@@ -1,4 +1,4 @@
-"""How the tuned layers steer the loops that XLA makes for a CPU."""
+"""How the layers steer the loops that XLA makes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,18 +15,26 @@ Rows = Float[Array, "channels height width*batch"]
 barrier = lax.optimization_barrier
 
 
-def per_channel(values: Float[Array, " channels"]) -> Float[Array, "channels 1 1"]:
-    return lax.expand_dims(values, (1, 2))
-
-
-def channel_sums(maps: Sequence[Rows]) -> list[Float[Array, " channels"]]:
+def channel_sums(maps: Sequence[Array], axis: int = 0) -> list[Float[Array, " channels"]]:
     """Sums several maps in one pass. As separate sums, each map would be written out first."""
     zeros = [jnp.float32(0)] * len(maps)
-    return lax.reduce(list(maps), zeros, lambda a, b: list(map(lax.add, a, b)), (1, 2))
+    summed = [other for other in range(maps[0].ndim) if other != axis]
+    return lax.reduce(list(maps), zeros, lambda a, b: list(map(lax.add, a, b)), summed)
 
 
 def compiler_options() -> dict[str, Any]:
-    """Options for compiling one function that holds a backbone. Nothing else is affected."""
+    """Options for compiling one function that holds a backbone. Nothing else is affected.
+
+    Returns:
+        XLA's options for the default device. On a CPU they make the function several times
+        faster, and on a GPU they make it compile several times faster.
+
+    Example:
+        >>> compiled = jax.jit(jnp.sum, compiler_options=compiler_options())
+    """
+    if jax.default_backend() == "gpu":
+        # XLA would tune a Triton kernel for each 1×1 convolution, for minutes and to no gain.
+        return {"xla_gpu_enable_triton_gemm": False}
     if jax.default_backend() != "cpu":
         return {}
     return {

@@ -1,3 +1,5 @@
+import functools
+
 import golden_inputs
 import jax
 import jax.numpy as jnp
@@ -11,7 +13,8 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 from drjax import grade_probabilities, init_ordinal_head, ordinal_grade, ordinal_head, ordinal_loss
-from drjax.model.heads import HEADS
+from drjax.model.heads import HEADS, example_losses, mean_loss
+from drjax.model.loops import compiler_options
 
 LOGITS, LABELS = golden_inputs.rank_cases()
 GOLDEN = np.load(golden_inputs.GOLDEN / "rank_losses.npz")
@@ -88,3 +91,82 @@ def test_dropout_needs_a_key_drops_three_in_ten_and_keeps_the_mean():
     dropped = ordinal_head(params, features, KEY)
     assert (dropped == 0).mean() == pytest.approx(0.3, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=0.02)
+
+
+def test_the_binary_heads_loss_is_scikit_learns():
+    head, logits, labels = HEADS["binary"], LOGITS[:, :1], LABELS >= 2
+    p = expit(logits.astype(float))
+    assert head.loss(logits, labels) == pytest.approx(log_loss(labels, p), rel=1e-6)
+    np.testing.assert_allclose(head.ranks(logits), p, atol=1e-6)
+    np.testing.assert_array_equal(head.grade(logits), p[:, 0] > 0.5)
+
+
+def squared_errors(logits, labels):
+    return (logits[:, 0] - labels) ** 2
+
+
+@pytest.mark.parametrize(
+    "head",
+    [HEADS["ordinal"], HEADS["corn"], HEADS["linear"]._replace(loss=squared_errors)],
+    ids=["ordinal", "corn", "a loss for each example"],
+)
+def test_a_masked_loss_is_the_loss_of_the_labelled_rows_alone(head):
+    where = np.arange(len(LABELS)) % 3 > 0
+    logits, labels = np.where(where[:, None], LOGITS, np.nan), np.where(where, LABELS, -1)
+    both = jax.jit(jax.value_and_grad(functools.partial(mean_loss, head)))
+    loss, slope = both(logits, labels, where)
+    wanted, wanted_slope = both(LOGITS[where], LABELS[where])
+    assert loss == pytest.approx(wanted, rel=1e-5)
+    np.testing.assert_allclose(slope[where], wanted_slope, atol=1e-6)
+    assert not slope[~where].any()
+    assert not any(map(np.any, both(logits, labels, where & False)))
+    each = jax.jit(functools.partial(example_losses, head))(logits, labels, where)
+    assert each[0] == 0
+    assert each[1] == pytest.approx(head.loss(LOGITS[1:2], LABELS[1:2]).mean(), rel=1e-5)
+
+
+def test_a_loss_of_the_whole_batch_gets_a_whole_batch_whole():
+    head = HEADS["linear"]._replace(loss=lambda logits, labels: jnp.var(logits[:, 0] - labels))
+    loss = mean_loss(head, LOGITS, LABELS, where=LABELS >= 0)
+    assert loss == pytest.approx(np.var(LOGITS[:, 0] - LABELS), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", HEADS)
+def test_no_head_takes_a_wrong_label_or_a_nan_for_healthy(name):
+    head, logits = HEADS[name], np.zeros((1, {"softmax": 5, "binary": 1}.get(name, 4)), np.float32)
+    wrong = np.float32([[-1], [5], [0.5], [np.nan]])
+    assert np.isnan(jax.jit(jax.vmap(head.loss, (None, 0)))(logits, wrong)).all()
+    with pytest.raises(ValueError, match=r"`labels` must be whole numbers from 0 to \d, not -1"):
+        head.loss(logits, wrong[0])
+    logits[0, -1] = np.nan
+    assert jax.jit(head.grade, compiler_options=compiler_options())(logits) == -1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ordinal_loss(LOGITS, LABELS[:, None]), r"`labels` .* \(32,\).* not \(32, 1\)"),
+        (lambda: jax.jit(ordinal_loss)(LOGITS, LABELS[:1]), r"`labels` .* not \(1,\)"),
+        (lambda: ordinal_loss(LOGITS[:, :1], LABELS), r"`logits` .* \(\.\.\., 4\), not \(32, 1\)"),
+        (lambda: ordinal_loss(LOGITS, LABELS > 1), "`labels` .* not of bool"),
+        (lambda: ordinal_loss(LOGITS[:1], ["mild"]), "`labels` must be an array"),
+        (lambda: jax.grad(ordinal_loss)(LOGITS, LABELS + 1), "from 0 to 4, not 5"),
+        (lambda: ordinal_grade(np.ones(5)), r"`logits` .* not \(5,\)"),
+        (lambda: grade_probabilities(LOGITS), "`ranks` must be from 0 to 1"),
+        (lambda: grade_probabilities(np.full(5, 0.2)), r"`ranks` .* not \(5,\)"),
+        (lambda: init_ordinal_head(0), "`key` must be one key"),
+        (lambda: init_ordinal_head(jax.random.split(KEY)), "`key` must be one key"),
+        (lambda: init_ordinal_head(KEY, 0), "width"),
+        (lambda: ordinal_head(init_ordinal_head(KEY, 2), LOGITS), r"`features` .* \(\.\.\., 2\)"),
+        (lambda: ordinal_head({"head": {}}, LOGITS), "`params` must hold"),
+        (lambda: mean_loss(HEADS["ordinal"], LOGITS, LABELS, LABELS), "`where` .* booleans"),
+        (lambda: example_losses(HEADS["corn"], LOGITS, LABELS[:3]), r"`labels` .* not \(3,\)"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
+
+
+def test_logits_give_no_grade_probabilities_under_jit():
+    assert np.isnan(jax.jit(grade_probabilities)(np.float32([3, 0.5, 0.2, 0.1]))).all()

@@ -23,20 +23,21 @@ def as_rows(images):
     return images.transpose(3, 1, 2, 0).reshape(images.shape[3], images.shape[1], -1)
 
 
-def assert_layouts_agree(layer, images, *weights, takes_images=False):
+def assert_layouts_agree(layer, images, *weights, takes_images=False, layouts=None):
     """Compares the value, and the gradient of every input for a random cotangent."""
 
     def value_and_gradients(layout, images, *weights):
         def apply(images, *weights):
-            x = images if takes_images or layout == Stock() else as_rows(images)
+            x = images if takes_images or isinstance(layout, Stock) else as_rows(images)
             return layout.channels_last(layer(layout, x, *weights))
 
         y, pull_back = jax.vjp(apply, images, *weights)
         return y, *pull_back(normal(9, *y.shape))
 
-    stock = jax.jit(value_and_gradients, static_argnums=0)(Stock(), images, *weights)
+    tried, reference = layouts or (Tuned(BATCH), Stock())
+    stock = jax.jit(value_and_gradients, static_argnums=0)(reference, images, *weights)
     compiled = jax.jit(value_and_gradients, static_argnums=0, compiler_options=compiler_options())
-    for ours, theirs in zip(compiled(Tuned(BATCH), images, *weights), stock, strict=True):
+    for ours, theirs in zip(compiled(tried, images, *weights), stock, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * np.abs(theirs).max())
 
 
@@ -82,15 +83,38 @@ def test_stem(size, same):
     )
 
 
+class Plain(Stock):
+    """BatchNorm as it is defined, with JAX's own gradient."""
+
+    def moments(self, x):
+        return x.mean((0, 1, 2)), x.var((0, 1, 2))
+
+    def normalize(self, x, mean, gain, bias, activate, training):
+        y = (x - mean[None, None, None]) * gain[None, None, None] + bias[None, None, None]
+        return jax.nn.silu(y) if activate else y
+
+
+@pytest.mark.parametrize("layout", [Stock(), Tuned(BATCH)], ids=str)
 @pytest.mark.parametrize("activate", [False, True])
-def test_batch_norm_and_squeeze_excite(activate):
+def test_batch_norm_squeeze_excite_and_pooling(layout, activate):
     def layer(layout, x, scale, bias):
         mean, var = layout.moments(x)
-        y = layout.normalize(x, mean, scale * jax.lax.rsqrt(var), bias, activate)
-        return layout.scale(y, jax.nn.sigmoid(layout.pool(y)))
+        y = layout.normalize(x, mean, scale * jax.lax.rsqrt(var), bias, activate, training=True)
+        return layout.scale(y, jax.nn.sigmoid(layout.pool(y) + layout.peak(y)))
 
+    weights = normal(1, CHANNELS), normal(2, CHANNELS)
     images = normal(0, BATCH, 6, 7, CHANNELS) + 2
-    assert_layouts_agree(layer, images, normal(1, CHANNELS), normal(2, CHANNELS))
+    assert_layouts_agree(layer, images, *weights, layouts=(layout, Plain()))
+
+
+def test_the_stock_batch_norm_reduces_each_map_once_in_each_direction():
+    def layer(x, bias):
+        mean, var = Stock().moments(x)
+        return Stock().normalize(x, mean, jax.lax.rsqrt(var), bias, True, training=True)
+
+    images = normal(0, BATCH, 6, 7, CHANNELS)
+    both_ways = jax.jit(lambda x, bias: jax.vjp(layer, x, bias)[1](x))
+    assert both_ways.lower(images, normal(1, CHANNELS)).as_text().count("stablehlo.reduce") == 2
 
 
 def test_a_large_mean_costs_the_variance_no_digits():
@@ -110,3 +134,10 @@ def test_the_compiler_options_keep_nan():
 def test_the_default_follows_the_device(monkeypatch, backend, layout):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
     assert choose_layout("auto", 4) == layout
+
+
+def test_a_gpu_compiles_without_tritons_matrix_products(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert compiler_options() == {"xla_gpu_enable_triton_gemm": False}
+    # XLA refuses an option that it does not know, on any device.
+    assert jax.jit(jnp.sum, compiler_options=compiler_options())(np.ones(2)) == 2

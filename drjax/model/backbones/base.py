@@ -1,6 +1,7 @@
 """What every backbone provides, and what it is told of a pass."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,7 +11,8 @@ from flax import traverse_util
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from drjax.model.dense import Params
-from drjax.model.layout import FeatureMap, Images, Layout, Stock
+from drjax.model.layout import Images, Layout, Stock
+from drjax.model.normalization import FeatureMap
 
 Variables = dict[str, Params]  # "params" and "batch_stats"
 Tensors = Mapping[str, np.ndarray]  # a safetensors file's contents
@@ -24,18 +26,27 @@ class Mode(NamedTuple):
     axis_name: str | None = None  # the mapped axis over which BatchNorm shares its statistics
     drop_path: float = 0.0
     frozen_stages: int = 0
+    probe: tuple[int, FeatureMap] | None = None  # a stage, and zeros to differentiate at its map
 
     def trains(self, stage: int = 0) -> bool:
         """Whether this stage runs as in training."""
         return self.keys is not None and stage >= self.frozen_stages
 
-    def path_scales(self, paths: int) -> Float[Array, "paths batch"] | None:
-        """Stochastic depth's factor for each residual path, or None if all are kept."""
+    def probed(self, stage: int, x: FeatureMap) -> FeatureMap:
+        """A stage's map, as the next stage must take it for an evidence map to be drawn there."""
+        return x + self.probe[1] if self.probe and self.probe[0] == stage else x
+
+    def path_scales(self, paths: int) -> Iterator[Float[Array, " batch"] | None]:
+        """Stochastic depth's factors for each residual path in turn, or None where it is off."""
         if self.keys is None or not self.drop_path:
-            return None
+            return itertools.repeat(None, paths)
         survival = 1 - self.drop_path * np.arange(paths, dtype=np.float32) / paths
         kept = jax.vmap(jax.random.bernoulli, (0, None), 1)(self.keys, survival)
-        return kept / jnp.expand_dims(survival, 1)
+        return iter(kept / jnp.expand_dims(survival, 1))
+
+
+def _tile_centres(pixels: int, cells: int) -> Float[np.ndarray, " cells"]:
+    return (np.arange(cells) + 0.5) * pixels / cells - 0.5
 
 
 class Backbone(NamedTuple):
@@ -56,6 +67,10 @@ class Backbone(NamedTuple):
             raises ValueError if they do not fit.
         pretrained: the Hugging Face repository whose `model.safetensors` it starts from.
         licence: the licence of those weights.
+        evidence_stage: the stage whose map the evidence is drawn on. Unless it is the last,
+            `apply` must pass that map through `mode.probed`.
+        centres: takes a side's length in pixels and in cells of a map, and returns the pixel on
+            which each cell is centred. By default the cells tile the side.
         any_layout: whether `apply` builds on `mode.layout`, and returns maps in that layout.
 
     Example:
@@ -77,6 +92,8 @@ class Backbone(NamedTuple):
     load: Callable[[Tensors], Variables] | None = None
     pretrained: str | None = None
     licence: str | None = None
+    evidence_stage: int = -1
+    centres: Callable[[int, int], Float[np.ndarray, " cells"]] = _tile_centres
     any_layout: bool = False
 
     @property

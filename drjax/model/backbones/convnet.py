@@ -1,17 +1,18 @@
 """The network that both generations of EfficientNet are, laid out so that timm's weights fit it."""
 
 import functools
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from drjax.model.backbones.base import Backbone, Mode, Tensors, Variables, port
 from drjax.model.dense import Params
-from drjax.model.layout import FeatureMap, Images
+from drjax.model.layout import Images
+from drjax.model.normalization import FeatureMap
 
 
 class Stage(NamedTuple):
@@ -29,13 +30,13 @@ class Design(NamedTuple):
     top: int  # the last 1×1 convolution's channels, or 0 for a network that is cut short
     tensorflow: bool = False  # weights from there need its SAME padding and BatchNorm's epsilon
 
-    def blocks(self) -> Iterator[tuple[int, str, int, Stage]]:
-        """Each block's stage number, name, input channels and shape. The stem is stage 0."""
-        inputs = self.stem
-        for index, stage in enumerate(self.stages):
-            for repeat in range(stage.blocks):
-                yield index + 1, f"block{index}_{repeat}", inputs, stage
-                inputs, stage = stage.channels, stage._replace(stride=1)
+    def centres(self, pixels: int, cells: int) -> Float[np.ndarray, " cells"]:
+        """The pixel on which each cell of a map's side is centred."""
+        first, stride = 0, 1
+        while pixels > cells:
+            first += stride * (self.tensorflow and pixels % 2 == 0)
+            pixels, stride = -(-pixels // 2), 2 * stride
+        return first + stride * np.arange(cells)
 
 
 _MOMENTUM = 0.9
@@ -73,7 +74,7 @@ class BatchNorm(Layer):
             running_mean.value += (1 - _MOMENTUM) * (mean - running_mean.value)
             running_var.value += (1 - _MOMENTUM) * (unbiased - running_var.value)
         gain = scale * jax.lax.rsqrt(var + (1e-3 if self.design.tensorflow else 1e-5))
-        return self.mode.layout.normalize(x, mean, gain, bias, self.activate)
+        return self.mode.layout.normalize(x, mean, gain, bias, self.activate, self.training)
 
 
 class Block(Layer):
@@ -116,20 +117,24 @@ class ConvNet(nn.Module):
 
     @nn.compact
     def __call__(self, images: Images) -> list[FeatureMap]:
-        design, mode, blocks = self.design, self.mode, list(self.design.blocks())
+        design, mode, channels = self.design, self.mode, self.design.stem
         kernel = self.param("stem", _fan_out_normal, (3, 3, 3, design.stem))
         x = mode.layout.stem(images, kernel, design.tensorflow)
         x = BatchNorm(design, mode, mode.trains(0), design.stem, name="stem_norm")(x)
-        maps, scales = {0: x}, mode.path_scales(len(blocks))
-        for index, (number, name, inputs, stage) in enumerate(blocks):
-            training = mode.trains(number)
-            scale = scales[index] if training and scales is not None else None
-            maps[number] = x = Block(design, mode, training, inputs, stage, name=name)(x, scale)
+        maps, scales = [x], mode.path_scales(sum(stage.blocks for stage in design.stages))
+        for index, stage in enumerate(design.stages):
+            x, training = mode.probed(index, x), mode.trains(index + 1)  # the stem is stage 0
+            for repeat in range(stage.blocks):
+                block = Block(design, mode, training, channels, stage, name=f"block{index}_{repeat}")
+                scale = next(scales)
+                x = block(x, scale if training else None)
+                channels, stage = stage.channels, stage._replace(stride=1)
+            maps.append(x)
         if not design.top:
-            return list(maps.values())
-        kernel = self.param("top", _fan_out_normal, (design.stages[-1].channels, design.top))
+            return maps
+        kernel = self.param("top", _fan_out_normal, (channels, design.top))
         norm = BatchNorm(design, mode, mode.trains(len(maps)), design.top, name="top_norm")
-        return [*maps.values(), norm(mode.layout.pointwise(x, kernel))]
+        return [*maps, norm(mode.layout.pointwise(x, kernel))]
 
 
 def backbone_of(design: Design, **facts: Any) -> Backbone:
@@ -150,6 +155,9 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
     if design.top:
         stages.append(("top", "top_norm"))
     width = design.top or design.stages[-1].channels
+    # Evidence is drawn on the last map of stride 16. At 32 it misses small lesions.
+    fine = np.cumprod([2, *(stage.stride for stage in design.stages)]) <= 16
+    facts |= {"evidence_stage": -1 if fine.all() else int(fine.sum()) - 1, "centres": design.centres}
     return Backbone(init, apply, width, tuple(stages), load=load, any_layout=True, **facts)
 
 

@@ -5,6 +5,7 @@ mean pooling gives what DINOv2's own linear probes use.
 """
 
 import functools
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
@@ -62,14 +63,14 @@ class Block(nn.Module):
     dtype: jnp.dtype
 
     @nn.compact
-    def __call__(self, x: Tokens, path_scales: Float[Array, "2 batch"] | None) -> Tokens:
+    def __call__(self, x: Tokens, path_scales: Sequence[Float[Array, " batch"] | None]) -> Tokens:
         batch, tokens, width = x.shape
         dense = functools.partial(nn.Dense, dtype=self.dtype, kernel_init=_normal)
 
         def add(x: Tokens, path: Tokens, index: int) -> Tokens:
             scale = self.param(f"scale{index + 1}", nn.initializers.ones, (width,))[None, None]
-            if path_scales is not None:
-                scale = scale * path_scales[index][:, None, None]
+            if (kept := path_scales[index]) is not None:
+                scale = scale * kept[:, None, None]
             return x + scale * path
 
         y = nn.LayerNorm(name="norm1")(x)
@@ -102,9 +103,8 @@ class VisionTransformer(nn.Module):
         x = Embedding(self.width, name="embedding")(images)
         maps, scales = [as_map(x)], self.mode.path_scales(2 * self.blocks)
         for index in range(self.blocks):
-            skips = scales is not None and self.mode.trains(index + 1)
-            own = scales[2 * index : 2 * index + 2] if skips else None  # type: ignore[index]
-            x = Block(images.dtype, name=f"block{index}")(x, own)
+            own, block = (next(scales), next(scales)), Block(images.dtype, name=f"block{index}")
+            x = block(x, own if self.mode.trains(index + 1) else (None, None))
             maps.append(as_map(x))
         x = nn.LayerNorm(name="norm")(x)
         patches = as_map(x)
@@ -125,7 +125,7 @@ def dinov2(width: int, blocks: int, repository: str | None = None) -> Backbone:
 
     stages = [("embedding",), *((f"block{index}",) for index in range(blocks)), ("norm",)]
     return Backbone(
-        init, apply, 2 * width, tuple(stages), load=load, pretrained=repository, licence="Apache-2.0"
+        init, apply, 2 * width, tuple(stages), load=load, pretrained=repository, licence="Apache-2.0", centres=lambda pixels, cells: PATCH * (np.arange(cells) + 0.5) - 0.5
     )
 
 
