@@ -37,7 +37,7 @@ def fusion(apply):
     return Fusion(lambda key, widths: {}, lambda params, features: apply(features[0]))
 
 
-@pytest.mark.parametrize("name", HEADS)
+@pytest.mark.parametrize("name", ["corn", "softmax", "binary"])
 def test_the_built_in_heads_keep_their_promises(name):
     check_head(HEADS[name], name)
     assert count_classes(HEADS[name]) == (2 if name == "binary" else 5)

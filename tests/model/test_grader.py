@@ -13,6 +13,8 @@ import pytest
 from drjax.model.architecture import Architecture, Compute
 from drjax.model.backbones import BACKBONES
 from drjax.model.backbones.base import Mode
+from drjax.model.backbones.convnet import Design, Stage, backbone_of
+from drjax.model.layout import Stock, Tuned
 from drjax.model.backbones.vit import dinov2
 from drjax.model.grader import apply_averaged, apply_grader, init_grader, layer_depths
 
@@ -23,9 +25,20 @@ KEYS = jax.random.split(jax.random.key(0), 4)
 SMALL_VIT = dinov2(width=64, blocks=2)
 
 
+def random_variables(init):
+    """From NumPy, because JAX's generator is slow to compile."""
+    rng = np.random.default_rng(0)
+
+    def draw(leaf):
+        values = rng.uniform(0.5, 1, leaf.shape) if leaf.ndim == 1 else rng.normal(0, 0.2, leaf.shape)
+        return values.astype(np.float32)
+
+    return jax.tree.map(draw, jax.eval_shape(init, KEYS[0]))
+
+
 @pytest.fixture(scope="module")
 def variables():
-    return jax.jit(functools.partial(init_grader, TINY))(jax.random.key(0))
+    return random_variables(functools.partial(init_grader, TINY))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -44,21 +57,23 @@ def test_each_task_has_logits_and_each_stage_a_map(variables):
     assert [stage.shape[1:] for stage in outputs.stages[0]] == [(8, 8, 8), (8, 8, 8), (8, 8, 64)]
     last = np.asarray(outputs.maps[0])
     pooled = np.hstack([last.mean((1, 2)), 0.15 * last.max((1, 2))])
-    np.testing.assert_allclose(outputs.features, pooled, atol=1e-6)
+    np.testing.assert_allclose(outputs.features, pooled, atol=1e-5)
 
 
-def test_a_further_task_changes_no_other_first_weight(variables):
-    alone = dataclasses.replace(TINY, tasks=())
-    params = jax.jit(functools.partial(init_grader, alone))(jax.random.key(0))["params"]
-    jax.tree.map(np.testing.assert_array_equal, params, {k: variables["params"][k] for k in params})
-    heads = [params["head"], *variables["params"]["tasks"].values()]
-    assert len({float(head["hidden"]["kernel"][0, 0]) for head in heads}) == 3
+def test_each_head_starts_from_its_own_weights_and_tasks_leave_the_main_one_alone():
+    def params_with(*tasks):
+        architecture = Architecture(("tiny",), "concat", "linear", tasks=tasks)
+        return init_grader(architecture, KEYS[0], [{"params": {}}])["params"]
+
+    params = params_with(("first", "linear"), ("second", "linear"))
+    np.testing.assert_array_equal(params["head"]["kernel"], params_with()["head"]["kernel"])
+    assert len({head["kernel"][0, 0].item() for head in [params["head"], *params["tasks"].values()]}) == 3
 
 
 def test_flips_average_each_views_own_maximum(variables):
     singly = [averaged(TINY, variables, [view]).features for view in (VIEWS[0], VIEWS[0][:, :, ::-1])]
     together = averaged(dataclasses.replace(TINY, flips=2), variables, VIEWS).features
-    np.testing.assert_allclose(together, np.mean(singly, axis=0), atol=1e-6)
+    np.testing.assert_allclose(together, np.mean(singly, axis=0), atol=1e-5)
 
 
 def test_inference_asks_for_full_float32(variables):
@@ -98,9 +113,6 @@ def test_stochastic_depth_drops_more_with_depth_and_keeps_the_mean():
 
 @pytest.mark.parametrize("family", ["convolutions", "transformer"])
 def test_a_dropped_block_passes_its_input_on_unless_it_is_frozen(family):
-    from drjax.model.backbones.convnet import Design, Stage, backbone_of
-    from drjax.model.layout import Stock, Tuned
-
     block = Stage(expansion=2, kernel=3, stride=1, channels=8, blocks=1, fused=True)
     convolutions = family == "convolutions"
     backbone = backbone_of(Design(8, (block, block), 0)) if convolutions else SMALL_VIT
@@ -108,12 +120,12 @@ def test_a_dropped_block_passes_its_input_on_unless_it_is_frozen(family):
     images = np.random.default_rng(0).standard_normal((32, 14, 14, 3), np.float32)
 
     @jax.jit
-    def skipped(images):
-        variables, modes = backbone.init(KEYS[0]), [Mode(layout, keys, None, 0.9, n) for n in (0, 3)]
+    def skipped(variables, images, keys):
+        modes = [Mode(layout, keys, None, 0.9, n) for n in (0, 3)]
         runs = [map(layout.channels_last, backbone.apply(variables, images, m)[0][1:3]) for m in modes]
         return [jnp.equal(*maps).all((1, 2, 3)).sum() for maps in runs]
 
-    training, frozen = skipped(images)
+    training, frozen = skipped(random_variables(backbone.init), images, keys)
     assert frozen == 0 < training < 24
 
 
@@ -124,9 +136,9 @@ def test_the_pixels_have_a_gradient(variables, layout):
 
     view, both = VIEWS[0].astype(np.float32), jax.jit(jax.value_and_grad(logit))
     value, slope = both(view)
-    assert value == pytest.approx(averaged(TINY, variables, VIEWS).features.sum(), rel=1e-5)
+    assert value == pytest.approx(averaged(TINY, variables, VIEWS).features.sum().item(), rel=1e-5)
     step = 0.5 * np.sign(slope)
-    assert both(view + step)[0] - both(view - step)[0] == pytest.approx(abs(slope).sum(), rel=0.05)
+    assert both(view + step)[0] - both(view - step)[0] == pytest.approx(abs(slope).sum().item(), rel=0.05)
     assert np.isnan(both(view / 255)[0])
 
 

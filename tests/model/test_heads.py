@@ -116,13 +116,13 @@ def test_a_masked_loss_is_the_loss_of_the_labelled_rows_alone(head):
     both = jax.jit(jax.value_and_grad(functools.partial(mean_loss, head)))
     loss, slope = both(logits, labels, where)
     wanted, wanted_slope = both(LOGITS[where], LABELS[where])
-    assert loss == pytest.approx(wanted, rel=1e-5)
+    assert loss == pytest.approx(wanted.item(), rel=1e-5)
     np.testing.assert_allclose(slope[where], wanted_slope, atol=1e-6)
     assert not slope[~where].any()
     assert not any(map(np.any, both(logits, labels, where & False)))
     each = jax.jit(functools.partial(example_losses, head))(logits, labels, where)
     assert each[0] == 0
-    assert each[1] == pytest.approx(head.loss(LOGITS[1:2], LABELS[1:2]).mean(), rel=1e-5)
+    assert each[1] == pytest.approx(head.loss(LOGITS[1:2], LABELS[1:2]).mean().item(), rel=1e-5)
 
 
 def test_a_loss_of_the_whole_batch_gets_a_whole_batch_whole():
