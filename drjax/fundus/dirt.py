@@ -153,6 +153,9 @@ def _grown(maps: UInt8[np.ndarray, "eyes 4000"], members: np.ndarray) -> _Patter
         members = np.flatnonzero(_fit(maps, pattern) >= 0)
         if len(members) < FEWEST_EYES:
             return None
+    # One or two spots may be the foveas of the eyes chosen, unless nearly every eye has them.
+    if len(pixels) < 3 and len(members) < 0.7 * len(maps):
+        return None
     # Among all the groups of this size, one shares a few spots by luck.
     luck = math.log(math.comb(len(maps), size))
     return pattern if _evidence(shares, size).sum() > luck + _MARGIN else None
@@ -184,7 +187,8 @@ def _fit(maps: UInt8[np.ndarray, "n 4000"], pattern: _Pattern) -> Float[np.ndarr
     """At least 0 where a photograph shows half as many of the spots as the pattern's own do."""
     byte, bit = np.divmod(pattern.pixels, 8)
     shown = maps[:, byte] & (128 >> bit).astype(np.uint8) > 0
-    return shown.mean(axis=1) - pattern.share / 2
+    spots = len(pattern.pixels)  # of a few spots, one alone is often there by chance
+    return shown.mean(axis=1) - max(pattern.share / 2, min(2, spots) / spots)
 
 
 def _best_pattern(

@@ -12,6 +12,7 @@ from drjax.data.predictions import Predictions
 from drjax.data.splits import SplitRow
 from drjax.grades import GRADE_NAMES
 from drjax.report import plots, run_text, scores
+from drjax.report.decision_text import calibration_notes
 from drjax.report.markup import Entry, Marked, PrintedTable
 from drjax.report.page import write_page
 from drjax.report.paper import grade_counts, published_metrics
@@ -89,6 +90,7 @@ def write_run_page(
         any_external=any(
             Role.EXTERNAL in (s.role, *(s.site_roles or {}).values()) for s in sets.values()
         ),
+        calibration_notes=list(calibration_notes(metrics.origin)),
         shareable=shareable,
         drawn=drawn,
         gated=any(f"gate_{name}" in drawn for name in sets),

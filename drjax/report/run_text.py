@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
+from drjax.report.decision_text import calibration_notes
 from drjax.report.markup import Entry, PrintedTable, terminal
 from drjax.report.scores import error_counts, scores_summary, units_title
 from drjax.report.sections import (
@@ -33,6 +34,7 @@ def run_summary(metrics: RunMetrics) -> str:
             notes[-1] += (
                 f" Without the leaks, grades 0 to 4 count {'/'.join(map(str, clean.grades))}."
             )
+    notes += calibration_notes(origin)
     if origin["synthetic"]:
         notes.append("SYNTHETIC metrics: generated images say nothing about real eyes.")
     title = f"{origin['name']}, seed {origin['seed']}, epoch {origin['epoch']}"

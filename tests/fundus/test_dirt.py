@@ -42,7 +42,7 @@ def distances(found, drawn):
     return np.linalg.norm(found[:, None] - drawn, axis=-1)
 
 
-@pytest.mark.parametrize(("count", "passing"), [(3, 0.8), (30, 0.93), (120, 0.5)])
+@pytest.mark.parametrize(("count", "passing"), [(1, 0.8), (3, 0.8), (30, 0.93), (120, 0.5)])
 def test_drawn_dirt_is_found_where_it_was_drawn(eyes, count, passing):
     drawn = places(count, seed=count)
     (found,) = find_dirt(list(map(spot_map, through(drawn, eyes[:16], passing))))
@@ -71,6 +71,10 @@ def test_no_more_than_a_block_is_compared_at_once(clean, monkeypatch):
 @pytest.mark.parametrize("count", [0, 1, 8, 12, 60])
 def test_clean_eyes_raise_no_alarm(clean, count):
     assert find_dirt(clean[:count]) == []
+
+
+def test_one_spot_in_half_of_the_eyes_may_be_their_fovea(eyes, clean):
+    assert find_dirt([*map(spot_map, through([(0.4, 0.5)], eyes[:30])), *clean[30:]]) == []
 
 
 def test_blank_frames_raise_no_alarm():

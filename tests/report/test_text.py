@@ -60,8 +60,9 @@ def test_no_leak_is_claimed_only_with_how_the_patients_were_known():
     [("unchanged", 0.5, False), ("unchanged", 0.3, True), ("boundaries", 0.5, True)],
 )
 def test_only_a_changed_model_is_called_recalibrated(change, threshold, called):
-    text = summary(calibrated={"change": change, "threshold": threshold})
+    text = summary(calibrated={"change": change, "threshold": threshold, "target": None})
     assert ("recalibrated" in text) == called
+    assert f"The referral threshold is {threshold}." in text
 
 
 def test_the_intervals_method_and_its_assumption_are_named():
