@@ -76,6 +76,7 @@ def bootstrap(
         value = statistic(*map(jnp.asarray, data)) if groups is None else of_weights(jnp.ones(rows))
         if np.ndim(value):
             raise ValueError(f"statistic must return one number; got shape {np.shape(value)}")
+        function: Callable[[Array], Array]
         if groups is None:
             function, blocks = of_rows, draw_units(rows, replicates, seed)
         else:

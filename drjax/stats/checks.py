@@ -8,7 +8,7 @@ import numpy as np
 
 from drjax.grades import NUM_GRADES
 
-Rule = tuple[str, Callable[[np.ndarray], np.ndarray]]  # in words, and which values follow it
+Rule = tuple[str, Callable[[Any], Any]]  # in words, and which values follow it
 
 GRADES: Rule = "grades from 0 to 4", lambda x: np.isin(x, range(NUM_GRADES))
 YES_OR_NO: Rule = "booleans, or 0 and 1", lambda x: (x == 0) | (x == 1)
@@ -20,7 +20,7 @@ WEIGHTS: Rule = "finite numbers of 0 or more", lambda x: np.isfinite(x) & (x >= 
 def numeric(name: str, values: Any) -> Any:
     """A NumPy array of numbers or booleans, or a JAX array if it is being traced."""
     try:
-        array = np.asarray(values)
+        array: Any = np.asarray(values)
     except TypeError:  # it is traced, or a list of traced numbers
         import jax.numpy as jnp
 

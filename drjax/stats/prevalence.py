@@ -13,7 +13,9 @@ def predictive_values(
 
     Both estimates must come from the same draws.
     """
-    values = _bayes(*np.array([sensitivity.interval.value, specificity.interval.value]), prevalence)
+    values = _bayes(
+        np.array(sensitivity.interval.value), np.array(specificity.interval.value), prevalence
+    )
     replicates = _bayes(sensitivity.replicates[:, None], specificity.replicates[None], prevalence)
     return {name: pooled_interval(float(values[name]), replicates[name]) for name in values}
 
