@@ -1,13 +1,15 @@
 """Times contestants in turn, each in its own process, so that none shares a heap or threads.
 
 A contestant is a function that sets its work up and returns named callables to time. One that
-returns a dict adds it to its figures.
+returns a dict adds it to its results.
 """
 
 import contextlib
 import importlib
+import importlib.metadata
 import json
 import os
+import platform
 import re
 import statistics
 import subprocess
@@ -19,6 +21,7 @@ from typing import Any
 
 Work = Mapping[str, Callable[[], Any]]
 PEER_PYTHON = os.environ.get("PEER_PYTHON", sys.executable)  # one with PyTorch and timm
+FORMS = ("torch_channels_last", "torch_compiled")
 UNCACHED = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
 
 
@@ -61,21 +64,37 @@ def interleave(*contestants: Contestant, rounds: int, warm_up: int = 2) -> dict[
         for name, who in turns:
             calls[name].append(who.time(name))
             print(f"{name}: {calls[name][-1]['seconds']:.3f} s", file=sys.stderr)
-    figures = {}
+    results = {}
     for name, replies in calls.items():
         seconds = [round(reply["seconds"], 4) for reply in replies]
-        figures[f"{name}_s"] = round(statistics.median(seconds[warm_up:]), 4)
-        figures[name] = {
+        results[f"{name}_s"] = round(statistics.median(seconds[warm_up:]), 4)
+        results[name] = {
             "first_call_s": seconds[0],
             "rounds_s": seconds[warm_up:],
+            "cpu_s": round(statistics.median(r["cpu_seconds"] for r in replies[warm_up:]), 4),
             "process_peak_gb": replies[-1]["peak_gb"],
         }
-    return figures
+    return results
 
 
-def against_best_peer(figures: dict[str, Any]) -> dict[str, Any]:
-    best = min(figures["torch_channels_last_s"], figures["torch_compiled_s"])
-    return {"ratio": round(figures["drjax_s"] / best, 3), "torch_tuned_s": best, **figures}
+def against_best_peer(results: dict[str, Any]) -> dict[str, Any]:
+    best = min(value for name, value in results.items() if re.fullmatch("torch_.*_s", name))
+    return {"ratio": round(results["drjax_s"] / best, 3), "torch_tuned_s": best, **results}
+
+
+def machine() -> dict:
+    peers = ("torch", "timm", "transformers")
+    asked = f"from importlib.metadata import version; print(*map(version, {peers}))"
+    theirs = subprocess.check_output([PEER_PYTHON, "-c", asked], text=True).split()
+    packages = ("jax", "flax", "optax", "grain", "opencv-python-headless", "scikit-learn")
+    cpu = dict(
+        re.findall(r"^(model name|cpu family)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    )
+    return {
+        "hardware": {"cpu": cpu, "cores": len(os.sched_getaffinity(0))},
+        "versions": {"python": platform.python_version(), **dict(zip(peers, theirs, strict=True))}
+        | {package: importlib.metadata.version(package) for package in packages},
+    }
 
 
 def _serve(function: str, arguments: str) -> None:
@@ -83,13 +102,13 @@ def _serve(function: str, arguments: str) -> None:
     work = getattr(importlib.import_module(module), name)(*json.loads(arguments))
     print("\nreply", json.dumps(list(work)), flush=True)
     for line in sys.stdin:
-        started = time.perf_counter()
+        started, cpu_started = time.perf_counter(), time.process_time()
         result = work[line.strip()]()
-        seconds = time.perf_counter() - started
+        seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         # Not ru_maxrss, which starts at the parent's peak.
         status = Path("/proc/self/status").read_text()
         peak_gb = round(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e9, 3)
-        reply = {"seconds": seconds, "peak_gb": peak_gb}
+        reply = {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gb": peak_gb}
         print(
             "\nreply", json.dumps(reply | (result if isinstance(result, dict) else {})), flush=True
         )

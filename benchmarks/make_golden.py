@@ -43,7 +43,8 @@ def grader_values() -> dict[str, np.ndarray]:
     }
     statistics = {}
     for index, (name, branch) in enumerate(zip(("b0", "b3"), model.branches, strict=True)):
-        tensors = branch.state_dict() | {key: p.grad for key, p in branch.named_parameters()}
+        network = branch.network
+        tensors = network.state_dict() | {key: p.grad for key, p in network.named_parameters()}
         ported = BACKBONES[name].load({key: tensor.numpy() for key, tensor in tensors.items()})
         grads[f"branch{index}"] = ported["params"]
         statistics[f"branch{index}"] = ported["batch_stats"]

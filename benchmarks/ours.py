@@ -1,71 +1,86 @@
-"""The full model with random weights, set up as `drjax train` sets it up."""
+"""Graders with random weights, set up as `drjax train` sets them up."""
 
 import functools
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 from harness import Work
-from workload import BATCH, photographs, random_batch
+from workload import BATCH, PAPER, Job, photographs, random_batch
 
-from drjax import base_config, tune_process
+from drjax import base_config, load_model, tune_process
 from drjax.data.cache.store import prepare
 from drjax.data.loader import training_batches
+from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import cumulative_histogram
-from drjax.fundus.pipeline import Preprocessing
-from drjax.inference.forward import compile_inference
-from drjax.model.grader import Variables, init_grader
+from drjax.fundus.pipeline import Preprocessing, load_crop, make_views
+from drjax.model.grader import init_grader
 from drjax.runs.config import recipe_of, views_of
-from drjax.runtime.devices import Pmapped, calls_ahead, loader_workers, replicate
-from drjax.training.checkpoints import Checkpoints, Progress
+from drjax.runtime.devices import calls_ahead, loader_workers
+from drjax.training.checkpoints import Checkpoints
 from drjax.training.interruptions import Requests
-from drjax.training.loop import Loop, train_until
+from drjax.training.loop import Loop, compile_step, onto_devices, train_epoch
 from drjax.training.monitor import Monitor
-from drjax.training.step import Batch, Recipe, Summary, TrainState, init_state, train_step
-
-
-def _model(precision: str, layout: str) -> tuple[Recipe, Variables]:
-    tune_process()
-    config = base_config()
-    config.precision, config.runtime.layout = precision, layout
-    recipe, rng = recipe_of(config, steps=1), np.random.default_rng(0)
-
-    def random(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
-        if leaf.ndim == 1:
-            return rng.uniform(0.1, 1, leaf.shape).astype(np.float32)
-        return rng.normal(0, leaf.shape[0] ** -0.5 / 3, leaf.shape).astype(np.float32)
-
-    shapes = jax.eval_shape(lambda: init_grader(recipe.architecture, jax.random.key(0)))
-    return recipe, jax.tree.map(random, shapes)
+from drjax.training.progress import Plan, Progress
+from drjax.training.step import Batch, StepMetrics, TrainState, init_state
 
 
 class _Training:
-    def __init__(self, precision: str = "float32", layout: str = "auto") -> None:
-        recipe, variables = _model(precision, layout)
-        self.state = replicate(init_state(recipe, variables, jax.random.key(0)))
-        self.step = Pmapped(functools.partial(train_step, recipe), donate=True)
-        self._batch = random_batch() | {"request": np.zeros(BATCH, np.int32)}
+    def __init__(self, job: Job = PAPER, layout: str = "auto") -> None:
+        tune_process()
+        config = base_config()
+        config.precision, config.runtime.layout = job.precision, layout
+        config.model.backbones = tuple(job.backbones)
+        config.model.fusion = "gate" if len(job.backbones) == 2 else "concat"
+        recipe, rng = recipe_of(config, steps=1), np.random.default_rng(0)
 
-    def bare_steps(self, count: int) -> None:
+        def random(leaf: jax.ShapeDtypeStruct) -> np.ndarray:
+            if leaf.ndim == 1:
+                return rng.uniform(0.1, 1, leaf.shape).astype(np.float32)
+            return rng.normal(0, leaf.shape[0] ** -0.5 / 3, leaf.shape).astype(np.float32)
+
+        shapes = jax.eval_shape(lambda: init_grader(recipe.architecture, jax.random.key(0)))
+        state = init_state(recipe, jax.tree.map(random, shapes), jax.random.key(0))
+        self.state, self.step = onto_devices(recipe, state), compile_step(recipe)
+        self._batch = random_batch(job) | {"request": np.zeros(job.batch, np.int32)}
+
+    def bare_steps(self, count: int) -> dict[str, float]:
         for _ in range(count):
-            self.state, summary = self.step(self.state, self._batch)
+            self.state, metrics = self.step(self.state, self._batch)
         jax.block_until_ready(self.state)
-        assert np.isfinite(summary.loss)
+        assert np.isfinite(metrics.loss)
+        return {"loss": float(metrics.loss), "gradient_norm": float(metrics.gradient_norm)}
 
 
-def training(precision: str, layout: str) -> Work:
-    return {"drjax": functools.partial(_Training(precision, layout).bare_steps, 1)}
+def training(fields: Sequence, layout: str = "auto") -> Work:
+    job = Job(*fields)
+    return {"drjax": functools.partial(_Training(job, layout).bare_steps, job.steps)}
 
 
-def inference(precision: str, layout: str) -> Work:
-    recipe, variables = _model(precision, layout)
-    infer, variables = compile_inference(recipe.architecture, recipe.compute), replicate(variables)
-    views = random_batch()["views"]
-    return {"drjax": lambda: jax.block_until_ready(infer(variables, views))}
+def exact_step(fields: Sequence) -> Work:
+    """One step without TF32, so that two devices differ by float32's rounding alone."""
+    jax.config.update("jax_default_matmul_precision", "float32")
+    return training(fields)
+
+
+def grading(count: int) -> Work:
+    """The shipped model's answers in JAX, on generated photographs."""
+    tune_process()
+    model, rng = load_model(engine="jax"), np.random.default_rng(0)
+    preprocessing = model.saved.preprocessing
+    drawn = (draw_fundus(n % 5, rng, 512, site=1)[0] for n in range(count))
+    rows = [make_views(load_crop(image, preprocessing.crop_size), preprocessing) for image in drawn]
+    views = tuple(map(np.stack, zip(*rows, strict=True)))
+
+    def answers() -> dict:
+        probs = np.asarray(model.apply(model.variables, views).cumulative_probs)
+        return {"device": jax.devices()[0].device_kind, "probabilities": probs.tolist()}
+
+    return {"drjax": answers}
 
 
 def _batches(workers: int) -> functools.partial[Iterator]:
@@ -99,11 +114,11 @@ def epoch(steps: int) -> Work:
         model.bare_steps(count)
         bare_seconds.append(time.perf_counter() - started)
 
-    def step(state: TrainState, batch: Batch) -> tuple[TrainState, Summary]:
-        model.state, summary = model.step(state, batch)
+    def step(state: TrainState, batch: Batch) -> tuple[TrainState, StepMetrics]:
+        model.state, metrics = model.step(state, batch)
         if between:
             timed_bare_steps(1)
-        return model.state, summary
+        return model.state, metrics
 
     def loader(first: int, end: int) -> Iterator[Batch]:
         return batches(start_step=first, end_step=end)
@@ -111,11 +126,11 @@ def epoch(steps: int) -> Work:
     def run() -> dict[str, float]:
         with (
             tempfile.TemporaryDirectory() as folder,
-            Checkpoints(Path(folder, "checkpoints")) as checkpoints,
+            Checkpoints(Path(folder, "checkpoints"), Plan(1, steps, BATCH)) as checkpoints,
             Monitor(Path(folder), 0, steps) as monitor,
         ):
             loop = Loop(step, loader, checkpoints, monitor, Requests(600))
-            train_until(loop, model.state, Progress(), steps)
+            train_epoch(loop, model.state, Progress(), steps)
         if not between:
             timed_bare_steps(steps)
         return {"bare_steps_s": sum(bare_seconds)}

@@ -1,39 +1,39 @@
-"""The paper's model in PyTorch and timm: the benchmarks' peer, and the golden values' source."""
+"""The grader in PyTorch: the benchmarks' peer, and the golden values' source."""
 
-import timm
+from collections.abc import Sequence
+
 import torch
+from peer_backbones import Backbone
 from torch import nn
-
-MEAN = torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1) * 255
-DEVIATION = torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1) * 255
 
 
 class Grader(nn.Module):
-    def __init__(self, pretrained: bool = False, dropout: float = 0.3) -> None:
+    """One backbone, or two joined by the paper's gate, under the paper's ordinal head."""
+
+    def __init__(
+        self,
+        backbones: Sequence[str] = ("b0", "b3"),
+        pretrained: bool = False,
+        dropout: float = 0.3,
+    ) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(
-            timm.create_model(name, pretrained=pretrained, num_classes=0)
-            for name in ("efficientnet_b0.ra_in1k", "efficientnet_b3.ra2_in1k")
-        )
-        self.w1 = nn.Linear(1280 + 1536, 256, bias=False)
-        self.w2 = nn.Linear(256, 1280, bias=False)
-        self.hidden = nn.Linear(1280, 128)
+        self.branches = nn.ModuleList(Backbone(name, pretrained) for name in backbones)
+        widths = [branch.width for branch in self.branches]
+        if len(widths) == 2:
+            self.w1 = nn.Linear(sum(widths), 256, bias=False)
+            self.w2 = nn.Linear(256, widths[0], bias=False)
+        self.hidden = nn.Linear(widths[0], 128)
         self.dropout = nn.Dropout(dropout)
         self.out = nn.Linear(128, 4)
-        self.register_buffer("mean", MEAN)
-        self.register_buffer("deviation", DEVIATION)
 
     def features(self, *views: torch.Tensor) -> list[torch.Tensor]:
-        """Views are uint8 and `batch height width 3`, which permutes to channels-last."""
-        return [
-            branch((view.permute(0, 3, 1, 2) - self.mean) / self.deviation)
-            for branch, view in zip(self.branches, views, strict=True)
-        ]
+        return [branch(view) for branch, view in zip(self.branches, views, strict=True)]
 
     def forward(self, *views: torch.Tensor) -> torch.Tensor:
-        f0, f3 = self.features(*views)
-        g = self.w2(self.w1(torch.cat([f0, f3], dim=1)).relu()).sigmoid()
-        fused = f0 * g + f3[:, :1280] * (1 - g)
+        fused, *others = self.features(*views)
+        for wider in others:
+            g = self.w2(self.w1(torch.cat([fused, wider], dim=1)).relu()).sigmoid()
+            fused = fused * g + wider[:, : fused.shape[1]] * (1 - g)
         return self.out(self.dropout(self.hidden(fused).relu()))
 
 

@@ -2,7 +2,6 @@
 
 import timm
 import torch
-import transformers
 from torch import nn
 
 SOURCES = {
@@ -24,6 +23,8 @@ class Backbone(nn.Module):
         super().__init__()
         self.is_transformer = name in _DINOV2_WIDTHS
         if self.is_transformer:
+            import transformers  # slow to import, and most backbones need none
+
             width = _DINOV2_WIDTHS[name]
             config = transformers.Dinov2Config(
                 hidden_size=width, num_attention_heads=width // 64, image_size=518, patch_size=14

@@ -16,7 +16,7 @@ def preparing() -> Work:
     config, table = base_config(), str(Path(os.environ["DRJAX_CACHE"], "set", "labels.csv"))
     config.data.train = config.data.validation = config.data.test = (table,)
     config.preprocessing.sizes = (64, 64)
-    return {"run": lambda: assemble(config, open_sets(config.data, Sources()))}
+    return {"run": lambda: assemble(config, open_sets(config, Sources()))}
 
 
 def _write_images(folder: Path, count: int) -> None:
@@ -48,7 +48,7 @@ def _write_predictions(folder: Path, count: int) -> None:
 
 
 def measure() -> dict:
-    figures = {}
+    results = {}
     for job, write, usual in (
         ("preparing", _write_images, 4000),
         ("scoring", _write_predictions, 10_000),
@@ -60,9 +60,9 @@ def measure() -> dict:
                 with contestant(f"scale:{job}", DRJAX_CACHE=folder, **UNCACHED) as worker:
                     runs[str(count)] = worker.time("run")
         small, large = runs.values()
-        figures[job] = {
+        results[job] = {
             "time_ratio": round(large["seconds"] / small["seconds"], 2),
             "memory_ratio": round(large["peak_gb"] / small["peak_gb"], 2),
             **runs,
         }
-    return figures
+    return results

@@ -1,17 +1,25 @@
-"""The full model's training step at batch 16, beside PyTorch and timm."""
+"""The paper's training step at batch 16, beside PyTorch and timm."""
 
 import json
+from collections.abc import Mapping, Sequence
 
-from harness import PEER_PYTHON, UNCACHED, against_best_peer, contestant, interleave
+from harness import FORMS, PEER_PYTHON, UNCACHED, against_best_peer, contestant, interleave
+from workload import PAPER, Job
 
 
-def measure(precision: str = "float32", layout: str = "auto") -> dict:
+def measure(
+    job: Job = PAPER,
+    layout: str = "auto",
+    forms: Sequence[str] = FORMS,
+    rounds: int = 5,
+    variables: Mapping[str, str] = UNCACHED,
+) -> dict:
     with (
-        contestant("ours:training", precision, layout, **UNCACHED) as ours,
-        contestant("theirs:training", precision, python=PEER_PYTHON) as theirs,
+        contestant("ours:training", job, layout, **variables) as ours,
+        contestant("theirs:training", job, forms, python=PEER_PYTHON) as theirs,
     ):
         # PyTorch's heap takes several steps to stop growing.
-        return against_best_peer(interleave(ours, theirs, rounds=5, warm_up=3))
+        return against_best_peer(interleave(ours, theirs, rounds=rounds, warm_up=3))
 
 
 if __name__ == "__main__":
