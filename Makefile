@@ -28,7 +28,7 @@ QUICK := tests/fundus tests/stats tests/scoring tests/data tests/test_files.py \
 test-lowest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -r pyproject.toml
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hypothesis pytest scikit-image
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --editable . hatchling hypothesis pytest scikit-image
 	$(LOWEST)/bin/python -m pytest $(QUICK)
 
 lint: .venv/installed-dev

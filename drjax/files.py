@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from drjax.errors import UserError
 
-_OWN_SUFFIX = ".drjax"  # of the hidden files that drjax keeps beside its outputs
+OWN_SUFFIX = ".drjax"  # of what drjax keeps beside its outputs, which no walk enters or lists
 
 
 def cache_dir() -> Path:
@@ -43,9 +43,10 @@ def list_folder(folder: Path) -> Listing:
             return
         for entry in entries:
             below = relative / entry.name
+            if entry.suffix == OWN_SUFFIX:
+                continue
             if entry.name.startswith("."):
-                if entry.suffix != _OWN_SUFFIX:
-                    listing.hidden.append(below.as_posix())
+                listing.hidden.append(below.as_posix())
             elif is_folder(entry):
                 walk(below, above | {real})
             else:
@@ -68,7 +69,7 @@ def file_digest(path: Path) -> str:
 
 def companion(path: Path, purpose: str) -> Path:
     """A hidden file of drjax's own beside `path`, which `list_folder` leaves out."""
-    return path.with_name(f".{path.name}.{purpose}{_OWN_SUFFIX}")
+    return path.with_name(f".{path.name}.{purpose}{OWN_SUFFIX}")
 
 
 @contextlib.contextmanager
@@ -133,7 +134,7 @@ def filled_whole(folder: Path) -> Iterator[Path]:
     """
     from filelock import FileLock, Timeout  # slow to import, and `predict` has no use for it
 
-    workspace = folder / f".draft{_OWN_SUFFIX}"
+    workspace = folder / f".draft{OWN_SUFFIX}"
     with writing(folder), _folder_if_used(folder):
         if there := sorted(entry.name for entry in folder.iterdir() if entry != workspace):
             raise UserError(

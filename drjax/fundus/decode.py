@@ -209,7 +209,7 @@ def _of_pillow(image: Image.Image, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
 def _refuse_frames(image: Image.Image) -> None:
     """Refuses an animation or a stereo pair, but not a JPEG's previews or its gain map."""
     frames = getattr(image, "n_frames", 1)
-    if isinstance(image, MpoImageFile):
+    if isinstance(image, MpoImageFile) and image.mpinfo:
         shown, kinds = (
             image.tell(),
             [entry["Attribute"]["MPType"] for entry in image.mpinfo[_MP_ENTRIES]],

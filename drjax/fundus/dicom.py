@@ -20,7 +20,7 @@ _LOSSY_JPEG = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 _DOCUMENTS = ("SR", "DOC", "KO", "PR")  # the modalities of reports and notes on images
 # By whether the types are implicit, and whether the bytes are little-endian.
-_PLAIN_SYNTAXES = {
+_PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
     (True, True): uid.ImplicitVRLittleEndian,
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,

@@ -60,14 +60,14 @@ def _depth_in_patch(image: UInt8[np.ndarray, "h w 3"]) -> Float[np.ndarray, "h w
 def _largest_circles(depth: Float[np.ndarray, "h w"]) -> list[_Circle]:
     """Circles that fit in the patches and hardly overlap, the largest first."""
     circles = []
-    rows, columns = np.indices(depth.shape, np.float32)
+    rows, columns = (axis.astype(np.float32) for axis in np.ogrid[: len(depth), : depth.shape[1]])
     free, smallest = depth.copy(), max(_MIN_RADIUS, _MIN_SHARE * depth.max())
     for _ in range(_TRIES):
         _, radius, _, (x, y) = cv2.minMaxLoc(free)
         if radius < smallest:
             break
         circles.append(_Circle(complex(x, y), radius))
-        free[cv2.magnitude(columns - x, rows - y) < 0.8 * (radius + depth)] = 0
+        free[(columns - x) ** 2 + (rows - y) ** 2 < (0.8 * (radius + depth)) ** 2] = 0
     return circles
 
 

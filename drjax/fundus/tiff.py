@@ -40,7 +40,7 @@ def read_tiff(data: bytes) -> UInt8[np.ndarray, "h w 3"]:
         main, area = tiff.tell(), tiff.width * tiff.height
         image = _read_page(tiff, data)
         for page in ImageSequence.Iterator(tiff):
-            kind = page.tag_v2.get(_SUBFILE_TYPE, 0)
+            kind = tiff.tag_v2.get(_SUBFILE_TYPE, 0)
             if page.tell() == main or kind & _MASK or page.mode == "1":
                 continue
             if page.width * page.height == area or not (

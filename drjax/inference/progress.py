@@ -55,7 +55,8 @@ def finish(
     places = collections.defaultdict(list)
     for row, key in enumerate(keys):
         places[key].append(row)
-    rows, done = np.empty(0), np.zeros(len(keys), bool)
+    rows: Records = np.empty(0)
+    done = np.zeros(len(keys), bool)
 
     def place(records: Records) -> None:
         nonlocal rows

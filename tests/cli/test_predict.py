@@ -263,22 +263,27 @@ def test_a_stop_keeps_the_earlier_results_whole(graded):
 
 
 def test_a_job_stopped_while_drawing_goes_on_under_the_default_name(graded, monkeypatch):
-    command = ["predict", "clinic/b", f"--model={MODEL}", "--report=out.html"]
+    command = ["predict", "clinic", f"--model={MODEL}", "--batch_size=4", "--report=out.html"]
     with monkeypatch.context() as patch:
         patch.setattr(review, "write_review", lambda *_: signal.raise_signal(signal.SIGINT))
         assert main(command) == 130
     assert main(command) == 0
-    assert graded == ["b"] and Path("out.html").exists()
+    assert graded[6:] == ["cut.png"] and Path("out.html").exists()
 
 
 def test_predict_imports_none_of_the_training_stack():
     Path("who.csv").write_text("image,patient\nb,A\n")
-    flags = ["--report=out.html", "--patients=who.csv", "--patient_output=people.csv"]
+    flags = [
+        "--batch_size=4",
+        "--report=out.html",
+        "--patients=who.csv",
+        "--patient_output=people.csv",
+    ]
     script = (
         "import sys; from drjax.cli.main import main; status = main(sys.argv[1:]); "
         "print(*{name.partition('.')[0] for name in sys.modules}); sys.exit(status)"
     )
-    command = [sys.executable, "-c", script, "predict", "clinic/b", f"--model={MODEL}", *flags]
+    command = [sys.executable, "-c", script, "predict", "clinic", f"--model={MODEL}", *flags]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     imported = set(said.splitlines()[-1].split())
     assert "drjax" in imported
