@@ -37,7 +37,7 @@ class Backbone(nn.Module):
             self.network = timm.create_model(SOURCES[name], pretrained=pretrained, num_classes=0)
             self.width = self.network.num_features
             scale = self.network.pretrained_cfg["mean"], self.network.pretrained_cfg["std"]
-        self.register_buffer("scale", 255 * torch.tensor(scale).view(2, 1, 3, 1, 1))
+        self.register_buffer("scale", 255 * torch.tensor(scale).view(2, 3, 1, 1))
 
     def forward(self, views: torch.Tensor) -> torch.Tensor:
         images = (views.permute(0, 3, 1, 2) - self.scale[0]) / self.scale[1]

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,7 @@ class Outputs(NamedTuple):
     maps: tuple[Images, ...]  # each backbone's last
     task_logits: dict[str, Float[Array, "batch logits"]]
     stages: tuple[tuple[Images, ...], ...] = ()  # each backbone's maps by stage, if asked for
+    evidence: tuple[Float[Array, "batch height width"], ...] = ()  # from `apply_explained`
 
 
 def branch_name(index: int) -> str:
@@ -143,6 +144,7 @@ def apply_grader(
     dropout_keys: PRNGKeyArray | None = None,
     axis_name: str | None = None,
     stages: bool = False,
+    probes: Sequence[Images] | None = None,
 ) -> tuple[Outputs, Params]:
     """Runs the whole network once, with no test-time augmentation.
 
@@ -156,6 +158,8 @@ def apply_grader(
         dropout_keys: a random key for each example, which means training.
         axis_name: the mapped axis over which BatchNorm shares its statistics.
         stages: whether to return every stage's feature map.
+        probes: outside training, an array to add to each backbone's map at its `evidence_stage`.
+            The gradient at zeros is the gradient with respect to that map.
 
     Returns:
         The `Outputs`, and the new "batch_stats", which change only in training.
@@ -178,23 +182,21 @@ def apply_grader(
         )
     maps, features, batch_stats = [], [], {}
     for index, backbone in enumerate(architecture.find_backbones()):
-        layout = layout_of(backbone, compute, batch)
-        mode = Mode(layout)
+        layout = choose_layout(compute.layout, batch) if backbone.any_layout else Stock()
+        mode = Mode(layout, probe=(backbone.evidence_stage, probes[index]) if probes else None)
         if dropout_keys is not None:
             keys = jax.vmap(_branch_key, (0, None))(dropout_keys, index)
             mode = Mode(layout, keys, axis_name, compute.drop_path, compute.frozen_stages)
-        by_stage, batch_stats[branch_name(index)] = apply_branch(
+        by_stage, batch_stats[branch_name(index)] = _apply_branch(
             backbone, variables, index, views[index], compute.dtype, mode
         )
-        features.append(pool(architecture, layout, by_stage[-1]))
+        features.append(_pool(architecture, layout, mode.probed(-1, by_stage[-1])))
         maps.append(tuple(map(layout.channels_last, by_stage if stages else by_stage[-1:])))
     outputs = apply_top(architecture, variables["params"], features, dropout_keys)
     last = tuple(by_stage[-1] for by_stage in maps)
     return outputs._replace(maps=last, stages=tuple(maps) if stages else ()), batch_stats
 
 
-# A GPU would otherwise multiply in TF32, which moves a probability by more than 1e-3.
-@jax.default_matmul_precision("float32")
 def apply_averaged(
     architecture: Architecture,
     variables: Variables,
@@ -210,40 +212,41 @@ def apply_averaged(
     Returns:
         The `Outputs`. Each feature map is the mean of the flips' maps, turned back.
     """
-    once = functools.partial(apply_grader, architecture, variables, compute=compute, stages=stages)
+
+    def once(views: Views) -> Outputs:
+        return apply_grader(architecture, variables, views, compute, stages=stages)[0]
+
+    return average_flips(architecture, variables["params"], once, views)
+
+
+# A GPU would otherwise multiply in TF32, which moves a probability by more than 1e-3.
+@jax.default_matmul_precision("float32")
+def average_flips(
+    architecture: Architecture, params: Params, once: Callable[[Views], Outputs], views: Views
+) -> Outputs:
+    """Test-time augmentation of `once`. One flip runs at a time, to bound the memory."""
     if architecture.flips == 1:
-        return once(views)[0]
+        return once(views)
+    flips, views = FLIPS[: architecture.flips], checked_views(architecture, views)
 
     def maps_of(flipped: Views) -> tuple:
-        outputs, _ = once(flipped)
-        return outputs.maps, outputs.stages
+        outputs = once(flipped)
+        return outputs.maps, outputs.stages, outputs.evidence
 
-    stacks = over_flips(architecture, maps_of, views)
-    maps, by_stage = jax.tree.map(turned_back, stacks)
+    def turned_back(stack: Float[Array, "flips batch height width ..."]) -> Array:
+        return jnp.stack(list(map(jnp.flip, stack, flips))).mean(0, dtype=jnp.float32)
+
+    stacks = jax.lax.map(maps_of, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
+    maps, stages, evidence = jax.tree.map(turned_back, stacks)
     features = [feature_map.mean((1, 2)) for feature_map in maps]
     if architecture.pooling != "mean":  # the maximum of a mean is below what training saw
-        pool_each = jax.vmap(functools.partial(pool, architecture, Stock()))
+        pool_each = jax.vmap(functools.partial(_pool, architecture, Stock()))
         features = [pool_each(stack).mean(0) for stack in stacks[0]]
-    outputs = apply_top(architecture, variables["params"], features)
-    return outputs._replace(maps=maps, stages=by_stage)
+    outputs = apply_top(architecture, params, features)
+    return outputs._replace(maps=maps, stages=stages, evidence=evidence)
 
 
-def over_flips(architecture: Architecture, function: Callable[[Views], Any], views: Views) -> Any:
-    """The function's results for each flip, stacked. One runs at a time, to bound the memory."""
-    flips, views = FLIPS[: architecture.flips], checked_views(architecture, views)
-    return jax.lax.map(function, [jnp.stack([jnp.flip(v, axes) for axes in flips]) for v in views])
-
-
-def turned_back(stack: Float[Array, "flips batch height width ..."]) -> Array:
-    """The mean of the flips' maps, each turned back first."""
-    return jnp.stack(list(map(jnp.flip, stack, FLIPS))).mean(0, dtype=jnp.float32)
-
-
-def layout_of(backbone: Backbone, compute: Compute, batch: int) -> Layout:
-    return choose_layout(compute.layout, batch) if backbone.any_layout else Stock()
-
-
-def apply_branch(
+def _apply_branch(
     backbone: Backbone, variables: Variables, index: int, view: Array, dtype: str, mode: Mode
 ) -> tuple[Sequence[FeatureMap], Params]:
     """One of a grader's backbones on its view: each stage's map, and the new "batch_stats"."""
@@ -256,7 +259,7 @@ def apply_branch(
     return backbone.apply(own, ((view - mean) / deviation).astype(dtype), mode)
 
 
-def pool(architecture: Architecture, layout: Layout, feature_map: FeatureMap) -> Pooled:
+def _pool(architecture: Architecture, layout: Layout, feature_map: FeatureMap) -> Pooled:
     mean = layout.pool(feature_map)
     if architecture.pooling == "mean":
         return mean

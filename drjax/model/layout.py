@@ -15,8 +15,8 @@ from drjax.model import normalization
 from drjax.model.cpu import convolution, depthwise
 from drjax.model.cpu.convolution import Kernel
 from drjax.model.cpu.depthwise import Filters
-from drjax.model.normalization import Channels
 from drjax.model.loops import Rows, barrier
+from drjax.model.normalization import Channels
 
 Images = Float[Array, "batch height width channels"]
 Pooled = Float[Array, "batch channels"]
@@ -49,7 +49,13 @@ class Stock:
         return normalization.moments(x, 3)
 
     def normalize(
-        self, x: Images, mean: Channels, gain: Channels, bias: Channels, activate: bool, training: bool
+        self,
+        x: Images,
+        mean: Channels,
+        gain: Channels,
+        bias: Channels,
+        activate: bool,
+        training: bool,
     ) -> Images:
         if training:
             return normalization.normalize(x, mean, gain, bias, activate, 3)
@@ -64,6 +70,9 @@ class Stock:
 
     def scale(self, x: Images, factors: Pooled) -> Images:
         return x * factors[:, None, None].astype(x.dtype)
+
+    def from_images(self, x: Images) -> Images:
+        return x
 
     def channels_last(self, x: Images) -> Images:
         return x
@@ -80,7 +89,7 @@ class Tuned:
     batch: int
 
     def stem(self, images: Images, kernel: Kernel, same: bool = False) -> Rows:
-        x = barrier(barrier(images.transpose(3, 1, 2, 0)).reshape(3, images.shape[1], -1))
+        x = self.from_images(images)
         padded = barrier(jnp.pad(x, ((0, 0), (1, 1), (self.batch, self.batch))))
         shift = depthwise.first_centre(x, 2, same, self.batch)
         patches = barrier(jnp.concatenate(depthwise.strided_taps(padded, 3, 2, shift, self.batch)))
@@ -103,7 +112,13 @@ class Tuned:
         return normalization.moments(x, 0)
 
     def normalize(
-        self, x: Rows, mean: Channels, gain: Channels, bias: Channels, activate: bool, training: bool
+        self,
+        x: Rows,
+        mean: Channels,
+        gain: Channels,
+        bias: Channels,
+        activate: bool,
+        training: bool,
     ) -> Rows:
         return normalization.normalize(x, mean, gain, bias, activate, 0)
 
@@ -119,6 +134,9 @@ class Tuned:
     def scale(self, x: Rows, factors: Pooled) -> Rows:
         row = barrier(jnp.tile(factors.T, (1, x.shape[2] // self.batch)))
         return (x * row[:, None]).astype(x.dtype)
+
+    def from_images(self, x: Images) -> Rows:
+        return barrier(barrier(x.transpose(3, 1, 2, 0)).reshape(x.shape[3], x.shape[1], -1))
 
     def channels_last(self, x: Rows) -> Images:
         return x.reshape(*x.shape[:2], -1, self.batch).transpose(3, 1, 2, 0)

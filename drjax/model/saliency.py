@@ -5,82 +5,95 @@ one stage. Each channel is first centred on its mean, so that what is everywhere
 """
 
 import functools
-from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from drjax.grades import REFERABLE_GRADE
-from drjax.model import grader
 from drjax.model.architecture import Architecture, Compute
-from drjax.model.backbones.base import Backbone, Mode, Variables
+from drjax.model.backbones.base import Backbone, Variables, tile_centres
+from drjax.model.grader import Outputs, Views, apply_grader, average_flips
 from drjax.model.heads import Head, Logits
-from drjax.model.layout import Pooled
-from drjax.model.normalization import FeatureMap
+from drjax.model.layout import Images
+from drjax.stats.calibration import falling, referral_column
 
-Evidence = tuple[Float[Array, "batch height width"], ...]  # for each branch, at its view's pixels
+Evidence = tuple[Float[Array, "batch height width"], ...]  # for each branch
 
 _UNSATURATED = 10.0  # a float32 probability has no gradient left when its logit nears 17
 
 
-def evidence_maps(
-    architecture: Architecture, compute: Compute, variables: Variables, views: grader.Views
-) -> Evidence:
-    """Each view's evidence for referral, averaged over the model's flips and cut at 0.
+def apply_explained(
+    architecture: Architecture,
+    variables: Variables,
+    views: Views,
+    compute: Compute = Compute(),
+    stages: bool = False,
+) -> Outputs:
+    """`apply_averaged`'s outputs, and from the same pass each view's evidence for referral.
 
-    A region's mean, times its share of the view, is about what it adds to the log-odds. So the
-    values compare between branches and between photographs.
+    Args:
+        architecture, variables, views, compute, stages: as for `apply_grader`.
+
+    Returns:
+        The `Outputs`, whose `evidence` has a map for each branch, averaged over the flips and cut
+        at 0. Its cells tile the view evenly. A region's mean, times its share of the view, is about
+        what it adds to the log-odds, so the values compare between branches and photographs.
     """
-    explain = functools.partial(_signed_evidence, architecture, compute, variables)
-    stacks = grader.over_flips(architecture, explain, views)
-    return tuple(jax.nn.relu(grader.turned_back(stack)) for stack in stacks)
+    once = functools.partial(_explain_once, architecture, variables, compute, stages)
+    outputs = average_flips(architecture, variables["params"], once, views)
+    return outputs._replace(evidence=tuple(map(jax.nn.relu, outputs.evidence)))
 
 
-def _signed_evidence(
-    architecture: Architecture, compute: Compute, variables: Variables, views: grader.Views
-) -> Evidence:
+def _explain_once(
+    architecture: Architecture, variables: Variables, compute: Compute, stages: bool, views: Views
+) -> Outputs:
     backbones = architecture.find_backbones()
-    layouts = [grader.layout_of(backbone, compute, len(views[0])) for backbone in backbones]
 
-    def branch(index: int, zeros: FeatureMap | None = None) -> tuple[Pooled, FeatureMap]:
-        backbone, stage = backbones[index], backbones[index].evidence_stage
-        mode = Mode(layouts[index], probe=None if zeros is None else (stage, zeros))
-        maps, _ = grader.apply_branch(backbone, variables, index, views[index], "float32", mode)
-        return grader.pool(architecture, mode.layout, mode.probed(-1, maps[-1])), maps[stage]
-
-    def logits_of(zeros: Sequence[FeatureMap]) -> tuple[Logits, Sequence[FeatureMap]]:
-        features, maps = zip(*(branch(*pair) for pair in enumerate(zeros)), strict=True)
-        return grader.apply_top(architecture, variables["params"], features).logits, maps
-
-    shapes = [jax.eval_shape(functools.partial(branch, index))[1] for index in range(len(views))]
-    logits, pull_back, maps = jax.vjp(logits_of, list(map(jnp.zeros_like, shapes)), has_aux=True)
-    (gradients,) = pull_back(_log_odds_gradient(architecture.find_head(), logits))
-    evidence = []
-    for index, layout in enumerate(layouts):
-        x, gradient = layout.channels_last(maps[index]), layout.channels_last(gradients[index])
-        cells = jnp.sum(gradient * (x - x.mean((1, 2), keepdims=True)), axis=-1)
-        rows, columns = (
-            _enlarging(backbones[index], views[index].shape[axis], x.shape[axis]) for axis in (1, 2)
+    def forward(probes: list[Images] | None) -> tuple[Logits, Outputs]:
+        outputs, _ = apply_grader(
+            architecture, variables, views, compute, stages=True, probes=probes
         )
-        evidence.append(jnp.einsum("bhw,hy,wx->byx", cells * cells[0].size, rows, columns))
-    return tuple(evidence)
+        return outputs.logits, outputs
+
+    def explained_maps(outputs: Outputs) -> list[Images]:
+        return [
+            maps[one.evidence_stage] for one, maps in zip(backbones, outputs.stages, strict=True)
+        ]
+
+    zeros = list(map(jnp.zeros_like, explained_maps(jax.eval_shape(forward, None)[1])))
+    logits, pull_back, outputs = jax.vjp(forward, zeros, has_aux=True)
+    (gradients,) = pull_back(_log_odds_gradient(architecture.find_head(), logits))
+    evidence = tuple(map(_evidence, backbones, views, explained_maps(outputs), gradients))
+    return outputs._replace(evidence=evidence, stages=outputs.stages if stages else ())
 
 
-def _enlarging(backbone: Backbone, pixels: int, cells: int) -> Float[np.ndarray, "cells pixels"]:
-    """Linear interpolation between the cells' centres, which padding may put off their tiles'."""
-    centres, everywhere = backbone.centres(pixels, cells), np.arange(pixels)
-    return np.array([np.interp(everywhere, centres, one) for one in np.eye(cells)], np.float32)
+def _evidence(backbone: Backbone, view: Array, x: Images, gradient: Images) -> Array:
+    centred = x - x.mean((1, 2), jnp.float32, keepdims=True)
+    cells = jnp.sum(gradient * centred, axis=-1) * (x.shape[1] * x.shape[2])
+    rows, columns = (_retiling(backbone, view.shape[axis], x.shape[axis]) for axis in (1, 2))
+    return ((cells @ columns).swapaxes(1, 2) @ rows).swapaxes(1, 2)
 
 
-grad_cam = evidence_maps
+def _retiling(backbone: Backbone, pixels: int, cells: int) -> Float[np.ndarray, "cells tiles"]:
+    """Interpolates from a map's cells, which padding puts off centre, to twice as many tiles."""
+    centres, tiles = backbone.centres(pixels, cells), tile_centres(pixels, 2 * cells)
+    return np.array([np.interp(tiles, centres, one) for one in np.eye(cells)], np.float32)
+
+
+def grad_cam(
+    architecture: Architecture, compute: Compute, variables: Variables, views: Views
+) -> Evidence:
+    return apply_explained(architecture, variables, views, compute).evidence
+
+
+evidence_maps = grad_cam
 
 
 def _log_odds_gradient(head: Head, logits: Logits) -> Logits:
     def log_odds(logits: Logits) -> Float[Array, ""]:
-        rising = jnp.sort(head.ranks(logits), axis=-1)
-        p_referable = rising[:, -min(REFERABLE_GRADE, rising.shape[-1])]  # a binary head has one
+        probs = falling(head.ranks(logits))  # the gradient of jnp.sort cannot be exported
+        p_referable = probs[:, referral_column(probs)]
         return jax.scipy.special.logit(p_referable).sum()
 
     # Shrinking keeps the logits' order, and the surest photographs would otherwise get no map.

@@ -26,7 +26,7 @@ class Mode(NamedTuple):
     axis_name: str | None = None  # the mapped axis over which BatchNorm shares its statistics
     drop_path: float = 0.0
     frozen_stages: int = 0
-    probe: tuple[int, FeatureMap] | None = None  # a stage, and zeros to differentiate at its map
+    probe: tuple[int, Images] | None = None  # a stage, and zeros to differentiate at its map
 
     def trains(self, stage: int = 0) -> bool:
         """Whether this stage runs as in training."""
@@ -34,7 +34,9 @@ class Mode(NamedTuple):
 
     def probed(self, stage: int, x: FeatureMap) -> FeatureMap:
         """A stage's map, as the next stage must take it for an evidence map to be drawn there."""
-        return x + self.probe[1] if self.probe and self.probe[0] == stage else x
+        if self.probe is None or self.probe[0] != stage:
+            return x
+        return x + self.layout.from_images(self.probe[1])
 
     def path_scales(self, paths: int) -> Iterator[Float[Array, " batch"] | None]:
         """Stochastic depth's factors for each residual path in turn, or None where it is off."""
@@ -45,7 +47,7 @@ class Mode(NamedTuple):
         return iter(kept / jnp.expand_dims(survival, 1))
 
 
-def _tile_centres(pixels: int, cells: int) -> Float[np.ndarray, " cells"]:
+def tile_centres(pixels: int, cells: int) -> Float[np.ndarray, " cells"]:
     return (np.arange(cells) + 0.5) * pixels / cells - 0.5
 
 
@@ -93,7 +95,7 @@ class Backbone(NamedTuple):
     pretrained: str | None = None
     licence: str | None = None
     evidence_stage: int = -1
-    centres: Callable[[int, int], Float[np.ndarray, " cells"]] = _tile_centres
+    centres: Callable[[int, int], Float[np.ndarray, " cells"]] = tile_centres
     any_layout: bool = False
 
     @property
