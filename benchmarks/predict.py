@@ -100,7 +100,7 @@ def default_engine() -> Work:
         preprocessing=Preprocessing(tuple(("plain", view.shape[1]) for view in views), None),
         variables=jax.jit(init_grader, static_argnums=0)(Architecture(), jax.random.key(0)),
     )
-    engine, rows = OnnxEngine(saved, BATCH, CORES), list(zip(*views, strict=True))
+    engine, rows = OnnxEngine(saved, False, BATCH, CORES), list(zip(*views, strict=True))
     return {"drjax": lambda: list(engine.infer(lambda row: (None, row), rows))}
 
 

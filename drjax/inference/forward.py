@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +14,7 @@ from drjax.inference.trees import flatten
 from drjax.model.architecture import Architecture, Compute
 from drjax.model.grader import Variables, Views, apply_averaged, checked_views
 from drjax.model.heads import Head, Logits
+from drjax.model.saliency import apply_explained
 from drjax.stats.calibration import Calibration, falling
 from drjax.stats.decisions import decide
 
@@ -25,11 +25,14 @@ def infer(
     variables: Variables,
     views: Views,
     calibration: Calibration | None = None,
+    *,
     stages: bool = False,
+    evidence: bool = False,
 ) -> Inferred:
     # A GPU would otherwise multiply in TF32, which moves a probability by more than 1e-3.
     with jax.default_matmul_precision("float32"):
-        outputs = apply_averaged(architecture, variables, views, compute, stages)
+        apply = apply_explained if evidence else apply_averaged
+        outputs = apply(architecture, variables, views, compute, stages)
     head, logits = architecture.find_head(), outputs.logits
     decision = decide(head.ranks(logits), head.grade(logits))
     if decision.grade is None:
@@ -45,6 +48,7 @@ def infer(
         gate=None if outputs.gate is None else outputs.gate.mean(axis=-1),
         features=outputs.features,
         stages=outputs.stages or None,
+        evidence=outputs.evidence or None,
     )
     return inferred if calibration is None else calibrated(inferred, calibration)
 
@@ -56,7 +60,7 @@ def pure_function(saved: SavedModel, layout: str) -> Callable[[Variables, Views,
     def compiled(variables: Variables, views: Views, stages: bool) -> Inferred:
         batch, rows = views[0].shape[:-3], [view.reshape(-1, *view.shape[-3:]) for view in views]
         model = saved.architecture, Compute(layout), variables
-        inferred = infer(*model, rows, saved.calibration, stages)
+        inferred = infer(*model, rows, saved.calibration, stages=stages)
         return jax.tree.map(lambda column: column.reshape(batch + column.shape[1:]), inferred)
 
     def apply(variables: Variables, views: Views, stages: bool) -> Inferred:
@@ -94,10 +98,3 @@ def _checked_views(views: Views, saved: SavedModel) -> Views:
 
 def _answers(head: Head, logits: Logits) -> TaskAnswers:
     return TaskAnswers(head.grade(logits), falling(head.ranks(logits))[..., 0])
-
-
-# Until their callers use `Model`.
-def compile_inference(architecture: Architecture, compute: Compute, features: bool = False) -> Any:
-    from drjax.inference.engines.jax_engine import compile_pass
-
-    return compile_pass(infer, architecture, compute)

@@ -3,7 +3,6 @@
 import copy
 import functools
 import hashlib
-import itertools
 import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,9 +16,9 @@ from tqdm import tqdm
 from drjax.data.predictions import Predictions
 from drjax.errors import UserError
 from drjax.fundus.decode import Source
-from drjax.fundus.field import CROP_VERSION, Crop
+from drjax.fundus.field import CROP_VERSION, Crop, PlacedCrop
 from drjax.fundus.overlay import onto_original
-from drjax.fundus.pipeline import Loaded, load_photograph, make_views
+from drjax.fundus.pipeline import load_photograph, make_views
 from drjax.fundus.views import View
 from drjax.inference.engines import BATCH_SIZE, ENGINES, Engine, worth_an_accelerator
 from drjax.inference.engines.threads import map_ahead
@@ -27,6 +26,8 @@ from drjax.inference.identity import model_digest
 from drjax.inference.onnx import Untranslatable
 from drjax.inference.outputs import (
     Embeddings,
+    Evidence,
+    Explanation,
     Inferred,
     as_embeddings,
     as_predictions,
@@ -39,19 +40,19 @@ from drjax.status import Status
 
 if TYPE_CHECKING:
     from drjax.data.cache.crops import Crops
-    from drjax.inference.engines.jax_engine import JaxEngine
 
 Sources = Source | Iterable[Source]
 Observer = Callable[[Photograph, Crop], None]
 
 _SHOWN_SIDE = 640
+_BOX_SIDE = 32  # where only the crop's place is wanted
 _NAMED = 5  # photographs in one message
 
 
-class Explanation(NamedTuple):
+class _Seen(NamedTuple):
+    name: str
     status: str
-    photograph: UInt8[np.ndarray, "h w 3"] | None  # upright and reduced; None if unreadable
-    evidence: tuple[Float[np.ndarray, "h w"], ...]  # Grad-CAM for each branch; none if refused
+    placed: PlacedCrop | None
 
 
 def load_model(
@@ -106,7 +107,7 @@ class Model:
         layout: str = "auto",
         workers: int | None = None,
     ) -> None:
-        self._asked_batch_size = batch_size
+        self._asked_batch_size, self._asked_engine = batch_size, engine
         if batch_size is None:  # with four flips, 16 photographs take JAX 4 GB and are no faster
             batch_size = BATCH_SIZE // saved.architecture.flips
         whole = isinstance(batch_size, numbers.Integral) and not isinstance(batch_size, bool)
@@ -124,6 +125,7 @@ class Model:
             )
         self.saved, self.batch_size, self.engine = saved, int(batch_size), engine
         self._layout, self._workers = layout, workers or cpu_count()
+        self._engines: dict[tuple[str, bool], Engine] = {}
         self._compiled: dict = {}
 
     @property
@@ -140,7 +142,7 @@ class Model:
         """
         photographs = find_photographs(sources).photographs
         loaded = list(map_ahead(self._load, photographs, self._workers, 2 * self._workers))
-        if refused := [f"{name} ({status})" for (name, status), views in loaded if not views]:
+        if refused := [f"{seen.name} ({seen.status})" for seen, views in loaded if not views]:
             more = f" and {len(refused) - _NAMED:,} more" if len(refused) > _NAMED else ""
             raise UserError(
                 f"{len(refused):,} of {len(loaded):,} photographs cannot be graded: "
@@ -179,42 +181,46 @@ class Model:
 
         A row whose `status` is not "ok" has grade -1 and NaN probabilities, and is referable.
         """
-        return as_predictions(*self._infer_all(find_photographs(sources).photographs))
+        return as_predictions(*self._infer_all(sources))
 
     def embed(self, sources: Sources) -> Embeddings:
         """What the head sees of each photograph, in the order of `predict`'s rows.
 
         A row whose `status` is not "ok" has NaN for every feature.
         """
-        return as_embeddings(*self._infer_all(find_photographs(sources).photographs))
+        return as_embeddings(*self._infer_all(sources))
 
     def explain(self, sources: Sources) -> Iterator[Explanation]:
-        """Each photograph with its Grad-CAM maps, in the order of `predict`'s rows."""
+        """Each photograph with its evidence maps, in the order of `predict`'s rows."""
         return self.stream_explanations(find_photographs(sources).photographs)
 
     def stream_predictions(
         self, photographs: Sequence[Photograph], observe: Observer | None = None
     ) -> Iterator[Predictions]:
         """`predict`'s rows, a batch at a time. `observe` sees each gradable crop, on any thread."""
-        return (as_predictions(*batch) for batch in self._infer(photographs, observe))
+        batches = self._infer(photographs, observe)
+        return (as_predictions(*_named(seen), inferred) for seen, inferred in batches)
 
     def stream_embeddings(self, photographs: Sequence[Photograph]) -> Iterator[Embeddings]:
         """`embed`'s rows, a batch at a time."""
-        return (as_embeddings(*batch) for batch in self._infer(photographs))
+        batches = self._infer(photographs)
+        return (as_embeddings(*_named(seen), inferred) for seen, inferred in batches)
+
+    def stream_evidence(
+        self, photographs: Sequence[Photograph], observe: Observer | None = None
+    ) -> Iterator[tuple[Predictions, Evidence]]:
+        """`stream_predictions`' batches, with evidence maps from the same pass."""
+        for seen, inferred in self._infer(photographs, observe, shown_side=_BOX_SIDE):
+            boxes = np.array([_box(row.placed) for row in seen], np.float32)
+            yield as_predictions(*_named(seen), inferred), Evidence(inferred.evidence or (), boxes)
 
     def stream_explanations(self, photographs: Sequence[Photograph]) -> Iterator[Explanation]:
-        preprocessing = self.saved.preprocessing
-
-        def load(photograph: Photograph) -> tuple[Loaded, tuple[View, ...]]:
-            loaded = load_photograph(photograph.source, preprocessing.crop_size, _SHOWN_SIDE)
-            return loaded, self._views(loaded)
-
-        for batch, cells in self._jax.explain(load, photographs):
-            for row, (status, _, placed) in enumerate(batch):
+        for seen, inferred in self._infer(photographs, shown_side=_SHOWN_SIDE):
+            for row, (_, status, placed) in enumerate(seen):
                 if placed is None or status != Status.OK:
                     yield Explanation(status, placed and placed.original, ())
                     continue
-                branches = zip(cells, preprocessing.views, strict=True)
+                branches = zip(inferred.evidence or (), self.saved.preprocessing.views, strict=True)
                 evidence = (onto_original(grid[row], side, placed) for grid, (_, side) in branches)
                 yield Explanation(status, placed.original, tuple(evidence))
 
@@ -241,15 +247,18 @@ class Model:
 
     def for_job(self, count: int) -> "Model":
         """This model held to the engine that suits `count` photographs, however they are dealt."""
-        engine = self._engine_for(count).name  # first, so that the copy shares the engine
         model = copy.copy(self)
-        model.engine = engine
+        model.engine = self._engine_for(count).name
         return model
 
     def with_saved(self, saved: SavedModel) -> "Model":
         """Another saved model with this one's settings. JAX compiles each architecture once."""
         model = Model(
-            saved, self._asked_batch_size, self.engine, layout=self._layout, workers=self._workers
+            saved,
+            self._asked_batch_size,
+            self._asked_engine,
+            layout=self._layout,
+            workers=self._workers,
         )
         model._compiled = self._compiled
         return model
@@ -260,10 +269,30 @@ class Model:
         described = f"{model_digest(self.saved)} {self._engine_for(1).identity}"
         return hashlib.sha256(described.encode()).hexdigest()
 
-    def _engine_for(self, count: int) -> Engine:
-        if self.engine == "jax" or (self.engine == "auto" and worth_an_accelerator(count)):
-            return self._jax
-        return self._onnx
+    def _engine_for(self, count: int, evidence: bool = False) -> Engine:
+        name = self.engine
+        if name == "auto":
+            name = "jax" if worth_an_accelerator(count) else "onnx"
+        if (name, evidence) not in self._engines:
+            self._engines[name, evidence] = self._open(name, evidence)
+        return self._engines[name, evidence]
+
+    def _open(self, name: str, evidence: bool) -> Engine:
+        if name == "onnx":
+            from drjax.inference.engines.onnx_engine import OnnxEngine
+
+            at_once = self._asked_batch_size or BATCH_SIZE
+            try:
+                return OnnxEngine(self.saved, evidence, at_once, self._workers)
+            except Untranslatable as error:
+                if self._asked_engine == "onnx":
+                    raise UserError(
+                        f"This model cannot run as ONNX, because {error}. Use `engine=jax`."
+                    ) from error
+        from drjax.inference.engines.jax_engine import JaxEngine
+
+        settings = self.batch_size, self._layout, self._workers
+        return JaxEngine(self.saved, evidence, *settings, self._compiled)
 
     @functools.cached_property
     def _apply(self) -> Callable[..., Inferred]:
@@ -271,52 +300,45 @@ class Model:
 
         return pure_function(self.saved, self._layout)
 
-    @functools.cached_property
-    def _onnx(self) -> Engine:
-        from drjax.inference.engines.onnx_engine import OnnxEngine
-
-        try:
-            return OnnxEngine(self.saved, self._asked_batch_size or BATCH_SIZE, self._workers)
-        except Untranslatable as error:
-            if self.engine == "onnx":
-                raise UserError(
-                    f"This model cannot run as ONNX, because {error}. Use `engine=jax`."
-                ) from error
-            return self._jax
-
-    @functools.cached_property
-    def _jax(self) -> "JaxEngine":
-        from drjax.inference.engines.jax_engine import JaxEngine
-
-        return JaxEngine(self.saved, self.batch_size, self._layout, self._workers, self._compiled)
-
     def _load(
-        self, photograph: Photograph, observe: Observer | None = None
-    ) -> tuple[tuple[str, str], tuple[View, ...]]:
-        loaded = load_photograph(photograph.source, self.saved.preprocessing.crop_size)
-        if observe and loaded.crop and loaded.status == Status.OK:
-            observe(photograph, loaded.crop)
-        return (photograph.name, loaded.status), self._views(loaded)
-
-    def _views(self, loaded: Loaded) -> tuple[View, ...]:
-        if loaded.crop is None or loaded.status != Status.OK:
-            return ()
-        return make_views(loaded.crop, self.saved.preprocessing)
+        self, photograph: Photograph, observe: Observer | None = None, shown_side: int | None = None
+    ) -> tuple[_Seen, tuple[View, ...]]:
+        """A refused photograph has no views."""
+        preprocessing = self.saved.preprocessing
+        status, crop, placed = load_photograph(
+            photograph.source, preprocessing.crop_size, shown_side
+        )
+        seen = _Seen(photograph.name, status, placed)
+        if crop is None or status != Status.OK:
+            return seen, ()
+        if observe:
+            observe(photograph, crop)
+        return seen, make_views(crop, preprocessing)
 
     def _infer(
-        self, photographs: Sequence[Photograph], observe: Observer | None = None
-    ) -> Iterator[tuple[Sequence[str], Sequence[str], Inferred]]:
-        load = functools.partial(self._load, observe=observe)
-        for notes, inferred in self._engine_for(len(photographs)).infer(load, photographs):
-            names, statuses = zip(*notes, strict=True)
-            yield names, statuses, calibrated(inferred, self.saved.calibration)
+        self,
+        photographs: Sequence[Photograph],
+        observe: Observer | None = None,
+        shown_side: int | None = None,
+    ) -> Iterator[tuple[list[_Seen], Inferred]]:
+        """Photographs that are to be shown get their evidence too."""
+        load = functools.partial(self._load, observe=observe, shown_side=shown_side)
+        engine = self._engine_for(len(photographs), evidence=shown_side is not None)
+        for seen, inferred in engine.infer(load, photographs):
+            yield seen, calibrated(inferred, self.saved.calibration)
 
-    def _infer_all(
-        self, photographs: Sequence[Photograph]
-    ) -> tuple[list[str], list[str], Inferred]:
-        names, statuses, inferred = zip(*self._infer(photographs), strict=True)
-        return (
-            list(itertools.chain(*names)),
-            list(itertools.chain(*statuses)),
-            concatenate(inferred),
-        )
+    def _infer_all(self, sources: Sources) -> tuple[list[str], list[str], Inferred]:
+        seen, inferred = zip(*self._infer(find_photographs(sources).photographs), strict=True)
+        return *_named([row for batch in seen for row in batch]), concatenate(inferred)
+
+
+def _named(seen: Sequence[_Seen]) -> tuple[list[str], list[str]]:
+    return [row.name for row in seen], [row.status for row in seen]
+
+
+def _box(placed: PlacedCrop | None) -> Float[np.ndarray, " 4"]:
+    if placed is None:
+        return np.zeros(4)
+    corner = placed.crop_to_original @ [-0.5, -0.5, 1] + 0.5  # OpenCV measures from pixel centres
+    sides = placed.crop_to_original.diagonal() * len(placed.crop.mask)
+    return np.concatenate([corner, sides]) / (2 * placed.original.shape[1::-1])

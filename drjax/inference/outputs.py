@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Shaped, UInt8
 
 from drjax.data.predictions import NO_GRADE, Predictions, TaskColumns, table_name
 from drjax.data.tables import TEXT
@@ -38,6 +38,7 @@ class Inferred(NamedTuple):
         gate: The mean share taken from the first branch, `[n]`, if the fusion has a gate.
         features: What the head saw, `[n, features]`.
         stages: If asked for, each branch's feature maps by stage, `[n, height, width, channels]`.
+        evidence: If asked for, each branch's evidence for referral, `[n, height, width]`.
     """
 
     logits: Array
@@ -51,12 +52,15 @@ class Inferred(NamedTuple):
     gate: Array | None = None
     features: Array | None = None
     stages: Any = None
+    evidence: tuple[Array, ...] | None = None
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Array]) -> "Inferred":
         """The inverse of `flatten`."""
         tree = unflatten(columns)
         tasks = {name: TaskAnswers(**task) for name, task in tree.pop("tasks", {}).items()}
+        if maps := tree.get("evidence"):
+            tree["evidence"] = tuple(maps[str(branch)] for branch in range(len(maps)))
         return cls(task_logits=tree.pop("task_logits", {}), tasks=tasks, **tree)
 
 
@@ -66,6 +70,19 @@ class Embeddings(NamedTuple):
     image: Shaped[np.ndarray, " n"]
     status: Shaped[np.ndarray, " n"]
     features: Float[np.ndarray, "n features"]
+
+
+class Explanation(NamedTuple):
+    status: str
+    photograph: UInt8[np.ndarray, "h w 3"] | None  # upright and reduced; None if unreadable
+    evidence: tuple[Float[np.ndarray, "h w"], ...]  # a map for each branch; none if refused
+
+
+class Evidence(NamedTuple):
+    """A batch's evidence maps, as the backbones give them. A refused row's means nothing."""
+
+    cells: tuple[Float[np.ndarray, "n h w"], ...]  # over the crop, for each branch
+    box: Float[np.ndarray, "n 4"]  # the crop's left, top, width and height, as shares of the frame
 
 
 def concatenate(batches: Sequence[Inferred]) -> Inferred:

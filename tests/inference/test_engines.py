@@ -86,7 +86,7 @@ def test_only_a_large_job_goes_to_an_accelerator(monkeypatch):
 def test_a_graph_is_translated_again_only_if_it_is_damaged_or_stale(tmp_path, monkeypatch):
     monkeypatch.setenv("DRJAX_CACHE", str(tmp_path))
     made = []
-    monkeypatch.setattr(onnx_engine, "_translate", lambda _: made.append(1) or b"a graph")
+    monkeypatch.setattr(onnx_engine, "_translate", lambda *_: made.append(1) or b"a graph")
     saved = load_model(MODEL).saved
 
     def translations(saved):

@@ -1,4 +1,5 @@
 import collections
+import functools
 import json
 
 import jax
@@ -10,7 +11,7 @@ from random_models import random_model
 
 from drjax import load_model
 from drjax.cli.main import main
-from drjax.inference.engines.onnx_runtime import open_session
+from drjax.inference.engines.onnx_runtime import open_session, run
 from drjax.inference.export import to_onnx
 from drjax.inference.forward import infer
 from drjax.inference.trees import flatten
@@ -24,32 +25,33 @@ CALIBRATED = MODEL.with_name("model_format2")
 MOVED = Calibration(0.7, (0.5, -0.2, 0.1, 1.0), 0.3, referral=(1.3, -0.4))
 
 
-def run(graph, views):
-    session = open_session(graph)
-    names = [entry.name for entry in session.get_outputs()]
-    outputs = session.run(names, {f"view{n}": view for n, view in enumerate(views)})
-    return dict(zip(names, outputs, strict=True))
-
-
-def assert_agrees(saved):
+def assert_agrees(saved, evidence=False):
     """Returns the graph's operators."""
     rng = np.random.default_rng(1)
     shades = np.uint8([1, 2, 9]).reshape(3, 1, 1, 1)
     views = [
         rng.integers(0, 256, (3, s, s, 3), np.uint8) // shades for _, s in saved.preprocessing.views
     ]
-    graph = to_onnx(saved, saved.calibration)
+    graph = to_onnx(saved, saved.calibration, evidence)
     quickly = {"xla_backend_optimization_level": 0}
-    reference = jax.jit(infer, static_argnums=(0, 1, 4), compiler_options=quickly)
+    reference = jax.jit(
+        functools.partial(infer, evidence=evidence),
+        static_argnums=(0, 1, 4),
+        compiler_options=quickly,
+    )
     inferred = reference(
         saved.architecture, Compute("stock"), saved.variables, views, saved.calibration
     )
-    found, expected = run(graph, views), flatten(jax.device_get(inferred))
+    found, expected = run(open_session(graph), views), flatten(jax.device_get(inferred))
+    alone = run(
+        open_session(graph, batch_size=1), [view[:1] for view in views]
+    )  # as the engine does
     assert found.keys() == expected.keys()
     tolerance = 1e-5 * max(1, abs(expected["features"]).max())
     assert np.ptp(expected["features"], axis=0).max() > 100 * tolerance  # the pixels do matter
     for name, column in expected.items():
         np.testing.assert_allclose(found[name], column, 0, tolerance, err_msg=name, strict=True)
+        np.testing.assert_allclose(alone[name], column[:1], 0, tolerance, err_msg=name)
     return collections.Counter(node.op_type for node in onnx.load_from_string(graph).graph.node)
 
 
@@ -63,18 +65,19 @@ def test_every_backbone_agrees_with_jax(backbone):
 
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_every_fusion_agrees_with_jax(fusion):
-    assert_agrees(random_model(Architecture(("tiny", "tiny"), fusion)))
+    assert_agrees(random_model(Architecture(("tiny", "tiny"), fusion)), evidence=True)
 
 
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_agrees_with_jax_calibrated_and_as_a_further_task(head):
     architecture = Architecture(("tiny",), "concat", head, tasks=(("other", head),))
-    assert_agrees(random_model(architecture, calibration=MOVED))
+    assert_agrees(random_model(architecture, calibration=MOVED), evidence=True)
 
 
 def test_flips_with_peaks_and_cutpoints_agree_with_jax():
     architecture = Architecture(("tiny",), "concat", flips=4, pooling="mean_max")
-    assert_agrees(random_model(architecture, calibration=Calibration(cutpoints=(1, 2, 2.1, 3))))
+    cut = Calibration(cutpoints=(1, 2, 2.1, 3))
+    assert_agrees(random_model(architecture, calibration=cut), evidence=True)
 
 
 def test_the_command_writes_a_calibrated_model_that_agrees_with_predict(tmp_path, capsys):
@@ -85,7 +88,7 @@ def test_the_command_writes_a_calibrated_model_that_agrees_with_predict(tmp_path
 
     model = load_model(CALIBRATED)
     rows = model.predict(MODEL / "photographs")
-    found = run(output.read_bytes(), model.preprocess(MODEL / "photographs"))
+    found = run(open_session(output.read_bytes()), model.preprocess(MODEL / "photographs"))
     np.testing.assert_allclose(found["p_grade"], rows.p_grade, atol=1e-5)
     np.testing.assert_array_equal(found["grade"], rows.grade)
     np.testing.assert_array_equal(found["referable"], rows.referable)

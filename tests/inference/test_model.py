@@ -12,7 +12,7 @@ from random_models import random_model
 from drjax import UserError, load_model
 from drjax.data.sets.opening import GENERATED_SITES, generated_set
 from drjax.inference.model import Model
-from drjax.inference.photographs import Photograph
+from drjax.inference.photographs import Photograph, find_photographs
 from drjax.model.architecture import Architecture
 from drjax.stats.calibration import Calibration
 
@@ -139,6 +139,18 @@ def test_every_source_gets_its_own_row(model, tmp_path):
         for nothing in ("", [a, ""], []):
             with pytest.raises(UserError):
                 method(nothing)
+
+
+def test_evidence_comes_with_the_same_rows_and_the_crops_place(model):
+    framed = np.pad(eye(3, size=200), ((0, 50), (200, 0), (0, 0)))
+    sources = [framed, eye(1), "absent.jpg"]
+    ((rows, evidence),) = model.stream_evidence(find_photographs(sources).photographs)
+    rounding = {"onnx": 0, "jax": 1e-6}[model.engine]  # XLA fuses the two programs differently
+    np.testing.assert_allclose(rows.p_grade, model.predict(sources).p_grade, 0, rounding)
+    assert [cells.shape for cells in evidence.cells] == [(3, 24, 24), (3, 32, 32)]
+    assert evidence.cells[0][0].max() > 0
+    expected = [206 / 400, 6 / 250, 188 / 400, 188 / 250]  # a drawn field fills 94% of its frame
+    np.testing.assert_allclose(evidence.box[[0, 2]], [expected, [0] * 4], atol=0.01)
 
 
 def test_a_refused_photograph_has_no_features(model):

@@ -82,6 +82,15 @@ CASES = {
     "attention": attend,
     "layer_norm": lambda x: nn.LayerNorm(use_bias=False, use_scale=False).apply({}, x),
     "scan": lambda x: lax.scan(lambda c, w: (c * w + x, c), x, MATRIX[0, :3], reverse=True)[1][0],
+    "gaps": lambda x: lax.pad(x, 2.0, [(0, 0, 0), (1, 2, 2), (-1, 1, 0), (-1, 0, 1)]),
+    "gradient": jax.grad(lambda x: (jnp.cumprod(x, 3)[:, 1:3, 2] * x[:, :2, 0, :1]).sum()),
+    "interleaved": lambda x: (
+        lax.slice_in_dim(y := 2 * x, 0, 3, 2, 3) - lax.slice_in_dim(y, 1, 4, 2, 3)
+    ),
+    "reversed": lambda x: jnp.concatenate([jnp.flip(y := 3 * x, 3), y[..., :3], y[..., 3:]], 3),
+    "backwards": jax.grad(
+        lambda x: jnp.sin(convolve(x, KERNEL[:, :, :1], (2, 2), feature_group_count=4)).sum()
+    ),
     "wrapped": lambda x: lax.stop_gradient(lax.optimization_barrier(jax.checkpoint(jnp.sin)(x))),
 }
 

@@ -1,6 +1,9 @@
 """The one place that imports ONNX Runtime, so that its telemetry is always off."""
 
 import os
+from collections.abc import Sequence
+
+import numpy as np
 
 # Its official builds report to Microsoft by default, from the moment that they start. The variable
 # stops the uploader from being made. The call covers Windows' event tracing, which ignores it.
@@ -32,3 +35,10 @@ def open_session(graph: bytes, threads: int = 1, batch_size: int | None = None) 
         return Session(graph, options, providers=["CPUExecutionProvider"])
     except (_errors.Fail, _errors.InvalidGraph, _errors.NotImplemented) as error:
         raise Untranslatable(f"ONNX Runtime cannot run it: {error}") from error
+
+
+def run(session: Session, inputs: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Every output by name, given the inputs in order."""
+    given = {entry.name: x for entry, x in zip(session.get_inputs(), inputs, strict=True)}
+    names = [entry.name for entry in session.get_outputs()]
+    return dict(zip(names, session.run(names, given), strict=True))

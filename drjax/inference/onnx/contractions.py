@@ -12,7 +12,7 @@ import numpy as np
 from drjax.inference.onnx import Untranslatable, shapes
 from drjax.inference.onnx.elementwise import combined
 from drjax.inference.onnx.graph import Node, element_type, integers
-from drjax.inference.onnx.tensors import Tensor, filled, is_static, layout_of, tensor
+from drjax.inference.onnx.tensors import Tensor, constant, filled, is_static, layout_of, tensor
 
 _LONGEST_RUNNING = 64  # a running product or extreme is written out step by step
 
@@ -58,9 +58,13 @@ def _convolve(
     batch_group_count: int,
     **_: Any,
 ) -> Tensor:
-    if batch_group_count != 1 or set(lhs_dilation) != {1}:
-        raise Untranslatable("it has a transposed convolution")
+    if batch_group_count != 1:
+        raise Untranslatable("it takes the gradient of a grouped convolution's kernel")
     x_axes, kernel_axes, result_axes = dimension_numbers  # each in ONNX's order
+    if set(lhs_dilation) != {1} or np.min(padding) < 0:  # as in a strided convolution's gradient
+        spread = {axis: (*padding[n], lhs_dilation[n] - 1) for n, axis in enumerate(x_axes[2:])}
+        config = [spread.get(axis, (0, 0, 0)) for axis in range(len(x.shape))]
+        x, padding = shapes.pad(x, constant(0, x.dtype), config), np.zeros_like(padding)
     node = Node(
         "Conv",
         filled(x, x_axes),

@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 from drjax.inference.onnx import Untranslatable
 
 OPSET = 18
+UNTRANSLATED = "Untranslated"  # stands where a rule is missing, and cannot be written
 
 
 class Node:
@@ -68,8 +69,8 @@ def to_model(
 
     protos = []
     for node in in_order(data for data, _ in outputs.values()):
-        if node.op == "BatchSize":  # JAX's indexing often reads it, and then leaves it unused
-            raise Untranslatable("its results depend on the size of the batch")
+        if node.op == UNTRANSLATED:
+            raise Untranslatable(node.attributes["cause"])
         if node.op == "Input":
             names[node] = list(inputs)[node.attributes["index"]]
             continue

@@ -1,5 +1,6 @@
 """Rules for the primitives that move elements and compute nothing."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 
 from drjax.inference.onnx import Untranslatable
+from drjax.inference.onnx.elementwise import combined
 from drjax.inference.onnx.graph import Node, integers
 from drjax.inference.onnx.tensors import (
     Tensor,
@@ -151,12 +153,47 @@ def _split(outs: Any, x: Tensor, *, sizes: Sequence[int], axis: int) -> list[Ten
     return [sliced(x, axis, start, stop) for start, stop in itertools.pairwise(edges)]
 
 
-def _pad(out: Any, x: Tensor, value: Tensor, *, padding_config: Any) -> Tensor:
-    if any(between for _, _, between in padding_config):
-        raise Untranslatable("it pads between elements")
-    axes = layout_of(x, [axis for axis, pads in enumerate(padding_config) if any(pads)])
-    pads = (0 if axis is None else padding_config[axis][end] for end in (0, 1) for axis in axes)
-    return tensor(Node("Pad", filled(x, axes), integers(pads), arranged(value, ())), out, axes)
+def pad(x: Tensor, value: Tensor, config: Any) -> Tensor:
+    for axis, (before, after, between) in enumerate(config):
+        if not (before or after or between):
+            continue
+        if not is_static([x.shape[axis]]):
+            raise Untranslatable("it pads the batch")
+        axes, length = layout_of(x, [axis]), x.shape[axis]
+        padded = int(before + length + max(length - 1, 0) * between + after)
+        ends = (0, 1) if between else (before, after)
+        pads = integers(end * (other == axis) for end in ends for other in axes)
+        node = Node("Pad", filled(x, axes), pads, arranged(value, ()))
+        if between:  # every gap takes the one element that was added
+            row, gap = np.divmod(np.arange(padded) - before, between + 1)
+            rows = np.where((gap == 0) & (row >= 0) & (row < length), row, length)
+            node = Node("Gather", node, integers(rows), axis=axes.index(axis))
+        x = tensor(node, _resized(x, axis, padded), axes)
+    return x
+
+
+def _scatter_add(
+    out: Any, x: Tensor, indices: Tensor, updates: Tensor, *, dimension_numbers: Any, **_: Any
+) -> Tensor:
+    """The gradient of taking one window."""
+    if (starts := _fixed(indices)).ndim != 1:
+        raise Untranslatable("it adds into several places at once")
+    first = dict(zip(dimension_numbers.scatter_dims_to_operand_dims, starts.tolist(), strict=True))
+    lengths, inserted = iter(updates.shape), dimension_numbers.inserted_window_dims
+    sizes = [1 if axis in inserted else next(lengths) for axis in range(len(x.shape))]
+    pads = [
+        (first.get(axis, 0), length - size - first.get(axis, 0), 0)
+        for axis, (length, size) in enumerate(zip(x.shape, sizes, strict=True))
+    ]
+    if any(end < 0 for ends in pads for end in ends):
+        raise Untranslatable("it indexes beyond an array's end")
+    window = reshape(_shaped(x, sizes), updates)
+    padded = pad(window, constant(0, x.dtype), pads)
+    return combined(functools.partial(Node, "Add"), out, x, padded)
+
+
+def _batch_size(out: Any, **_: Any) -> Tensor:
+    raise Untranslatable("its results depend on the size of the batch")
 
 
 def _iota(out: Any, *, dimension: int, **_: Any) -> Tensor:
@@ -171,7 +208,7 @@ RELABELLINGS: dict[str, Callable[..., Any]] = {
         x, out, broadcast_dimensions
     ),
     "copy": lambda out, x: x,
-    "dim_as_value": lambda out, **_: tensor(Node("BatchSize"), out),
+    "dim_as_value": _batch_size,
     "iota": _iota,
     "optimization_barrier": lambda outs, *operands: operands,
     "reshape": reshape,
@@ -186,8 +223,9 @@ RULES: dict[str, Callable[..., Any]] = RELABELLINGS | {
     "concatenate": lambda out, *parts, dimension: concatenate(parts, dimension),
     "dynamic_slice": _dynamic_slice,
     "gather": _gather,
-    "pad": _pad,
+    "pad": lambda out, x, value, *, padding_config: pad(x, value, padding_config),
     "rev": lambda out, x, *, dimensions: reverse(x, dimensions),
+    "scatter-add": _scatter_add,
     "split": _split,
     "stack": lambda out, *parts, axis: stack(parts, axis),
     "tile": _tile,

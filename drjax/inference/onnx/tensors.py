@@ -42,6 +42,7 @@ class Tensor(NamedTuple):
 
 def tensor(data: Data, like: Any, axes: Iterable[int | None] | None = None) -> Tensor:
     """A tensor of the shape and dtype of `like`, by default with its axes in their own order."""
+    _refuse_keys(like)
     shape = tuple(like.shape)
     axes = range(len(shape)) if axes is None else axes
     held = tuple(None if axis is None or shape[axis] == 1 else axis for axis in axes)
@@ -49,6 +50,7 @@ def tensor(data: Data, like: Any, axes: Iterable[int | None] | None = None) -> T
 
 
 def constant(value: Any, dtype: Any = None) -> Tensor:
+    _refuse_keys(value)
     array = np.asarray(value, dtype)
     return tensor(array, array)
 
@@ -84,6 +86,9 @@ def filled(x: Tensor, axes: Iterable[int | None] | None = None) -> Data:
         return data
     if isinstance(data, np.ndarray) and is_static(lengths):
         return np.broadcast_to(data, np.broadcast_shapes(data.shape, tuple(lengths)))
+    for place, length in enumerate(lengths):
+        if length == 0:  # ONNX Runtime 1.32 would drop an Expand to nothing, as if it did nothing
+            data = Node("Slice", data, integers([0]), integers([0]), integers([place]))
     return Node("Expand", data, _lengths(lengths))
 
 
@@ -100,6 +105,11 @@ def layout_of(x: Tensor, needed: Iterable[int] = ()) -> Axes:
 
 def is_static(shape: Sequence[Any]) -> bool:
     return not any(map(jax.export.is_symbolic_dim, shape))
+
+
+def _refuse_keys(array: Any) -> None:
+    if jax.dtypes.issubdtype(getattr(array, "dtype", float), jax.dtypes.prng_key):
+        raise Untranslatable("it draws random numbers")
 
 
 def _lengths(shape: Sequence[Any]) -> Data:

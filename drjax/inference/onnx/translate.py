@@ -10,7 +10,7 @@ from jax.extend.core import Literal
 
 from drjax.inference.onnx import Untranslatable, contractions, elementwise, shapes
 from drjax.inference.onnx.fusions import fuse
-from drjax.inference.onnx.graph import graph_input, to_model
+from drjax.inference.onnx.graph import UNTRANSLATED, Node, graph_input, to_model
 from drjax.inference.onnx.tensors import (
     BATCH,
     Tensor,
@@ -76,7 +76,13 @@ def _evaluate(jaxpr: Any, arguments: Sequence[Tensor]) -> list[Tensor]:
         return constant(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
 
     for equation in jaxpr.eqns:
-        results = _apply(equation, list(map(read, equation.invars)))
+        operands = list(map(read, equation.invars))
+        try:
+            results = _apply(equation, operands)
+        except (Untranslatable, TypeError) as error:  # the second is a parameter that no rule knows
+            # It matters only if an output needs it. Indexing and gradients leave much unused.
+            gap = Node(UNTRANSLATED, *(x.data for x in operands), cause=str(error))
+            results = [tensor(gap, variable.aval) for variable in equation.outvars]
         values |= zip(equation.outvars, results, strict=True)
     return list(map(read, jaxpr.outvars))
 
@@ -88,8 +94,6 @@ def _apply(equation: Any, operands: Sequence[Tensor]) -> Sequence[Tensor]:
         return _evaluate(params[_CALLS[name]], operands)
     if name == "scan":
         return _unroll(outs, *operands, **params)
-    if any(jax.dtypes.issubdtype(out.dtype, jax.dtypes.extended) for out in outs):
-        raise Untranslatable("it draws random numbers")
 
     known = all(x.is_constant for x in operands) and all(
         is_static(x.shape) for x in (*operands, *outs)
