@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from drjax.fundus.dirt import FEWEST_EYES, Dirt
 from drjax.grades import GRADE_NAMES
-from drjax.report.markup import PrintedTable, plain, terminal
+from drjax.report.markup import Entry, PrintedTable, plain, terminal
 from drjax.report.text import counted_noun, printable, wrapped
 from drjax.scoring.findings import Findings, Shortcut
 
@@ -53,7 +53,7 @@ def _counts(found: Findings) -> Iterator[str]:
 
 def _grades_table(found: Findings) -> PrintedTable:
     columns = {"all": found.grades, **found.splits}
-    rows = [
+    rows: list[list[Entry]] = [
         [f"{grade} {name}", *(counts[grade] for counts in columns.values())]
         for grade, name in enumerate(GRADE_NAMES)
     ]

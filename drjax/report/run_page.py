@@ -127,7 +127,10 @@ def _referral_table(score: Score) -> PrintedTable:
     yes, no = ("Grade 2 or more", "Grade 0 or 1") if score.qwk else ("Referable", "Not referable")
     counts = score.referral
     missed = Marked(f"{counts.false_negative:,} missed", "missed" if counts.false_negative else "")
-    rows = [(yes, counts.true_positive, missed), (no, counts.false_positive, counts.true_negative)]
+    rows: list[list[Entry]] = [
+        [yes, counts.true_positive, missed],
+        [no, counts.false_positive, counts.true_negative],
+    ]
     return PrintedTable(["Label", "Referred", "Not referred"], rows)
 
 

@@ -131,9 +131,9 @@ def _per_patient(score: Score) -> Section:
         [units_title(score), score.n, graded.n],
         ["Sensitivity", score.sensitivity, graded.sensitivity],
         ["Specificity", score.specificity, graded.specificity],
-        *([_TITLES[k], "", score.headline[k]] for k in ("auc", "qwk") if k in score.headline),
-        ["Benchmark", verdict_entry(score.benchmark.verdict), verdict_entry(graded.verdict)],
     ]
+    rows += [[_TITLES[k], "", score.headline[k]] for k in ("auc", "qwk") if k in score.headline]
+    rows.append(["Benchmark", *map(verdict_entry, (score.benchmark.verdict, graded.verdict))])
     notes = [
         f"A {noun} takes the worst image, and is referred if an eye has no gradable image. "
         f"Missed referrals: {error_counts(score.referral)[0]}.",
