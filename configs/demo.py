@@ -1,4 +1,4 @@
-"""The same code with narrow backbones, on generated images. Its figures are synthetic.
+"""The same code with narrow backbones, on generated images. Its metrics are synthetic.
 
 make demo
 """

@@ -81,8 +81,9 @@ class Key:
             raise UserError(f"{key} holds {value!r}. Give it as a tuple.")
         if self.is_list and ... not in shape and len(value) != len(shape):
             raise UserError(f"{key} is {value}. Give {len(shape)} values.")
+        kinds: Any = (int, float) if self.kind is float else self.kind
         for entry in value if self.is_list else (value,):
-            if not isinstance(entry, (int, float) if self.kind is float else self.kind):
+            if not isinstance(entry, kinds):
                 raise UserError(f"{key} holds {entry!r}. Give it as a plain {self.kind.__name__}.")
             if self.choices is not None and entry not in self.choices:
                 choices = ", ".join(map(str, self.choices))
@@ -107,5 +108,4 @@ def keys_of(section: type, prefix: str = "") -> Iterator[Key]:
         if dataclasses.is_dataclass(annotation):
             yield from keys_of(annotation, f"{name}.")  # type: ignore[arg-type]
         else:
-            unset = {"doc": "", "within": None, "choices": None, "needs": ""}
-            yield Key(name, annotation, field.default, **(unset | dict(field.metadata)))
+            yield Key(name, annotation, field.default, **field.metadata)

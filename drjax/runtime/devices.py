@@ -1,7 +1,7 @@
 """Compiles a function over every device of every host, and moves arrays to and from them."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -116,18 +116,3 @@ def _host_scratch(compiled: jax.stages.Compiled) -> int:
     if needed > there:  # Linux would grant it, and kill the process without a word once it is used
         raise MemoryError(f"it needs {needed / 1e9:.1f} GB of {there / 1e9:.1f} GB")
     return scratch
-
-
-@contextlib.contextmanager
-def explain_out_of_memory(batch_size: int, flag: str = "--config.batch_size") -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, jax.errors.JaxRuntimeError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
-        exhausted = "RESOURCE_EXHAUSTED" in str(error) or "out of memory" in str(error).lower()
-        if not (exhausted or isinstance(error, MemoryError)):
-            raise
-        raise UserError(
-            f"A batch of {batch_size} does not fit the device's memory ({cause}). "
-            f"Try {flag}={max(batch_size // 2, 1)}."
-        ) from error

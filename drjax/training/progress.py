@@ -70,12 +70,12 @@ class Progress:
     def next_epoch(self, plan: Plan, validation: dict[str, float]) -> "Progress":
         """Closes the running epoch, given the `validation_` columns of its row."""
         confusion = np.array(self.confusion)
-        pairs = np.indices(confusion.shape).reshape(2, -1)
+        labels, grades = np.indices(confusion.shape).reshape(2, -1)
         row = {
             "epoch": len(self.history) + 1,
             "step": self.step,
             "loss": self.loss_total / plan.steps_per_epoch,
-            "train_qwk": float(quadratic_kappa(*pairs, weights=confusion.ravel())),
+            "train_qwk": float(quadratic_kappa(labels, grades, weights=confusion.ravel())),
             "validation_qwk": validation["validation_qwk"],
             "seconds": round(self.seconds, 2),
             "images_per_second": round(plan.steps_per_epoch * plan.batch_size / self.seconds, 2),

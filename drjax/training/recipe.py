@@ -9,7 +9,8 @@ from jaxtyping import Array, Float, Int
 from drjax.model.architecture import Architecture, Compute
 from drjax.model.heads import Head, mean_loss
 
-Logits, Labels = Float[Array, "batch logits"], Int[Array, " batch"]
+Logits = Float[Array, "batch logits"]
+Labels = Int[Array, " batch"]
 MAIN_TASK = ""  # the grade, or the referral of a yes-or-no model
 
 

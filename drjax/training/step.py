@@ -52,9 +52,10 @@ def init_state(recipe: Recipe, variables: Variables, key: PRNGKeyArray) -> Train
 def pack_state(recipe: Recipe, state: TrainState) -> TrainState:
     """The same state in a few buffers. `train_step` takes either form, and `unpack` undoes it."""
     depths = layer_depths(recipe.architecture, state.variables["params"])
+    structure: Any = jax.tree.structure(depths)
 
     def is_like_params(node: PyTree) -> bool:
-        return jax.tree.structure(node) == jax.tree.structure(depths)
+        return jax.tree.structure(node) == structure
 
     def packed(variables: Variables) -> Any:
         params, batch_stats = variables["params"], variables["batch_stats"]
@@ -125,8 +126,9 @@ def gradients(
     dealt = jax.tree.map(lambda x: x.reshape(-1, parts, *x.shape[1:]).swapaxes(0, 1), batch)
     start = optax.tree.zeros_like(params), variables["batch_stats"]
     (grads, batch_stats), each = jax.lax.scan(add_part, start, dealt)
-    losses = jax.tree.map(jnp.mean, (each.loss, each.task_losses))
-    return jax.lax.pmean(grads, AXIS), batch_stats, StepMetrics(*losses, each.confusion.sum(0))
+    loss, task_losses = jax.tree.map(jnp.mean, (each.loss, each.task_losses))
+    metrics = StepMetrics(loss, task_losses, each.confusion.sum(0))
+    return jax.lax.pmean(grads, AXIS), batch_stats, metrics
 
 
 def _loss(

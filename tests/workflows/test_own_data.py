@@ -45,7 +45,7 @@ def test_a_leaking_split_column_is_honoured_and_reported(tmp_path, capsys):
     assert [row["split"] for row in splits] == given
     assert sets["clinic_test"]["leaks"] == {"same patient in training": 1}
     assert (sets["clinic_test"]["n"], sets["clinic_test"]["leak_free"]["n"]) == (11, 10)
-    assert "clinic_test leaks" in capsys.readouterr().out
+    assert "clinic_test: It leaks" in capsys.readouterr().out
 
 
 def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run, capsys):
@@ -58,7 +58,7 @@ def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run, capsy
 
     assert all(row["image"].startswith(f"{row['split']}/{row['label']}/") for row in splits)
     assert sets["clinic_test"]["leaks"] == {"seen by the starting model": 1}
-    assert "name no patient (clinic: 31)" in (tmp_path / "run" / "report.html").read_text()
+    assert "the patient of 11 images is not named" in (tmp_path / "run" / "report.html").read_text()
     assert "Its patients are unknown" in capsys.readouterr().out
     before, after = read_model(tiny_run), read_model(tmp_path / "run")
     moved = jax.tree.map(lambda a, b: abs(a - b).max(), before.variables, after.variables)

@@ -130,7 +130,7 @@ def test_a_finished_run_is_shown_and_left_alone(tiny_run, tmp_path, capsys):
         ("--config.model.head=cron", "no head 'cron'"),
         ("--config.model.backbones=b7,b0", "config.model.backbones: There is no backbone 'b7'"),
         ("--config.preprocessing.sizes=32", "Give 2 values"),
-        ("--config.model.weights=imagenet", "has no ImageNet weights"),
+        ("--config.model.weights=imagenet", "has no pretrained weights"),
         ("--config.data.test=aptos2019", "kaggle.com"),
         ("--config.model.new_head=true", "config.model.new_head would have no effect"),
         ("--config.model.weights=shipped,random", "Name nothing beside it"),
