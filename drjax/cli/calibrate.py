@@ -47,10 +47,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     tune_process()
     plan, model = _plan(flags), model_of(flags)
-    labelled = set_of(flags, [task for task, _ in model.saved.architecture.tasks])
+    tasks = [task for task, _ in model.saved.architecture.tasks]
+    labelled = set_of(flags, tasks)
     with explain_out_of_memory(model.batch_size):
         result = calibrate(model, labelled, flags.output, plan, flags.unit)
-    print(with_flags(calibration_summary(result), flags))
+    print(with_flags(calibration_summary(result, tasks), flags))
     which = "new" if result.changed else "unchanged"
     print(f"\nThe {which} model is in {flags.output}/. Evaluate it on other patients.")
 

@@ -37,12 +37,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     tune_process()
     options, model = questions_of(flags), model_of(flags)
-    labelled = set_of(flags, [task for task, _ in model.saved.architecture.tasks])
+    tasks = [task for task, _ in model.saved.architecture.tasks]
+    labelled = set_of(flags, tasks)
     with explain_out_of_memory(model.batch_size):
         metrics = evaluate(
             model, labelled, flags.output, options=options, robustness_images=flags.steadiness
         )
-    print(f"{evaluation_summary(metrics)}\n\nThe report is {RunFolder(flags.output).report_file}")
+    print(evaluation_summary(metrics, tasks))
+    print(f"\nThe report is {RunFolder(flags.output).report_file}")
 
 
 def _count(text: str) -> int:

@@ -1,6 +1,6 @@
 """What `calibrate` says in words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from drjax.report.review_text import model_notices
 from drjax.report.scores import scores_summary
@@ -17,7 +17,8 @@ _CHANGES = {
 }
 
 
-def calibration_summary(result: CalibrationResult) -> str:
+def calibration_summary(result: CalibrationResult, tasks: Collection[str]) -> str:
+    """`tasks` names the model's further tasks."""
     source = result.before.patient_source
     found = [
         f"The sample has {result.model['calibrated']['images']:,} images of {result.patients:,} "
@@ -27,9 +28,8 @@ def calibration_summary(result: CalibrationResult) -> str:
         found.append(f"Left out ({left_out}).")
     found += [_change(result), *_threshold(result), *_costs(result)]
     table = scores_summary({"before": result.before, "after": result.after})
-    return (
-        f"{wrapped(found)}\n\n{table}\n{wrapped([*_notes(result), *model_notices(result.model)])}"
-    )
+    notes = [*_notes(result), *model_notices(result.model, tasks)]
+    return f"{wrapped(found)}\n\n{table}\n{wrapped(notes)}"
 
 
 def _change(result: CalibrationResult) -> str:

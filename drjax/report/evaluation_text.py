@@ -1,5 +1,7 @@
 """What `evaluate` says in words."""
 
+from collections.abc import Collection
+
 from drjax.report.review_text import model_notices
 from drjax.report.run_text import run_summary
 from drjax.report.sections import sections_summary
@@ -7,7 +9,8 @@ from drjax.report.text import wrapped
 from drjax.scoring.run_metrics import Role, RunMetrics
 
 
-def evaluation_summary(metrics: RunMetrics) -> str:
+def evaluation_summary(metrics: RunMetrics, tasks: Collection[str]) -> str:
+    """`tasks` names the model's further tasks."""
     (result,) = metrics.sets.values()
     assert result.seen is not None
     images = next(stage.n for stage in result.flow if stage.stage == "images")
@@ -20,4 +23,4 @@ def evaluation_summary(metrics: RunMetrics) -> str:
             "Validation and calibration images flatter a model. Evaluate on other patients."
         )
     parts = run_summary(metrics), sections_summary(result)
-    return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin))])
+    return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin, tasks))])

@@ -164,7 +164,7 @@ def run_rows(study: Study, name: str) -> Iterator[tuple[str, str, list[Entry]]]:
     for variant, runs in study.variants.items():
         for run in runs:
             if result := run.metrics.sets.get(name):
-                entries = [result.qwk or "", verdict_entry(result.benchmark.verdict)]
+                entries: list[Entry] = [result.qwk or "", verdict_entry(result.benchmark.verdict)]
                 entries += [*error_counts(result.referral), leak_entry(result)]
                 yield run_title(variant, run.seed, run.part), run.folder, entries
 

@@ -116,9 +116,11 @@ def _score(tests: Sequence[_Test], table: Predictions, replicates: int) -> SetRe
     results, leaks = [test.result for test in tests], np.concatenate([t.leaks for t in tests])
     return SetResult(
         **vars(score_table(table, replicates)),
-        role=min((result.role for result in results), key=list(Role).index),
+        role=min((Role(result.role) for result in results), key=list(Role).index),
         leaks=dict(sorted(collections.Counter(filter(None, leaks.tolist())).items())),
-        patient_leak=min((result.patient_leak for result in results), key=list(PatientLeak).index),
+        patient_leak=min(
+            (PatientLeak(r.patient_leak) for r in results), key=list(PatientLeak).index
+        ),
         without_patient=table.text("patient").count(""),
         leak_free=leak_free_score(table, leaks.tolist(), replicates),
     )

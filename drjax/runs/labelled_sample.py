@@ -100,7 +100,7 @@ def _open_images(name: str, examples: list[Example], size: int) -> tuple[Images,
     crops, failures = prepare_readable(examples, size)
     _check_unread(name, examples, failures)
     readable = [row for row in range(len(examples)) if row not in failures]
-    status_of = {row: failure.status for row, failure in failures.items()}
+    status_of: dict[int, str] = {row: failure.status for row, failure in failures.items()}
     status_of |= dict(zip(readable, crops.statuses, strict=True))
     statuses = [status_of[row] for row in range(len(examples))]
     if Status.OK not in statuses:

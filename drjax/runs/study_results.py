@@ -33,12 +33,12 @@ Finished = list[tuple[Cell, StudyRun]]
 PooledTables = dict[tuple[str, int], dict[str, Predictions]]  # by variant and seed, then by set
 
 _UNFINISHED = {RunState.NEW: "It has not started.", RunState.STARTED: "It is not finished."}
-_TABLES = {
+_TABLES: dict[str, tuple[Callable, Callable]] = {
     "summary": (study_tables.summary_columns, study_tables.summary_tables),
     "differences": (study_tables.difference_columns, study_tables.difference_tables),
     "sites": (study_tables.site_columns, study_tables.site_tables),
 }
-_FORMATS = {"md": markdown, "tex": latex}
+_FORMATS: dict[str, Callable[..., str]] = {"md": markdown, "tex": latex}
 
 
 def check_study_output(cells: Sequence[Cell], folder: Path) -> None:

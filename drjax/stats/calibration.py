@@ -60,8 +60,10 @@ def falling(cumulative_probs: CumulativeProbs) -> CumulativeProbs:
 def log_odds(cumulative_probs: CumulativeProbs, calibration: Calibration | None = None) -> Array:
     """The falling log-odds, moved by a calibration's `slope` and `offsets`. NumPy's are float64."""
     xp, by = cumulative_probs.__array_namespace__(), calibration or Calibration()
-    probs = xp.clip(falling(cumulative_probs.astype(float)), _SUREST, 1 - _SUREST)
-    columns = _columns(by.slope * xp.log(probs / (1 - probs)))
+    probs = falling(cumulative_probs.astype(float))
+    # Each side is clipped apart, since float32 has no 1 - _SUREST and would part from float64.
+    odds = xp.clip(probs, _SUREST, 1) / xp.clip(1 - probs, _SUREST, 1)
+    columns = _columns(by.slope * xp.log(odds))
     return xp.stack([column + by.offsets[k] for k, column in enumerate(columns)], axis=-1)
 
 

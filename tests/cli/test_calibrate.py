@@ -10,15 +10,17 @@ import pytest
 from eyes import MODEL, eye, read_rows, save
 from sklearn.metrics import roc_auc_score
 
-from drjax import load_model
+from drjax import base_config, load_model
 from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
 from drjax.calibration.fitting import Outcome, Plan, fit_candidates
 from drjax.cli.main import main
+from drjax.data.examples import Example
 from drjax.data.sets.opening import open_set
 from drjax.files import read_json
 from drjax.inference.robustness import SHOTS
 from drjax.inference.saved_model import read_model, write_model
 from drjax.runs.labelled_sample import open_sample
+from drjax.runs.scoring import calibrate_run, check_calibration_sample
 
 SHIFT = -3.0
 GRADES = [0, 1, 2, 3, 4] * 10  # of each patient
@@ -187,6 +189,31 @@ def test_swapped_answers_and_reversed_grades_are_refused(clinic, tmp_path, colum
     assert list(tmp_path.iterdir()) == [table]
 
 
+@pytest.mark.parametrize("by_site", [False, True])
+def test_a_run_calibrates_on_its_validation_images(clinic, tmp_path, by_site):
+    model, config = load_model(clinic / "shifted", batch_size=4), base_config()
+    config.calibration.update(fit=True, sensitivity=0.8, confidence=0.9, by_site=by_site)
+    examples = [
+        Example("ours", path.name, path, GRADES[n], f"p{n}", site="AB"[n // 25])
+        for n in range(len(GRADES))
+        for path in clinic.glob(f"{n}[LR].png")
+    ]
+    images = open_sample("ours", examples, model.saved).images
+    images = dataclasses.replace(images, splits=["validation"] * len(images))
+    check_calibration_sample(config, images)
+    write_model(tmp_path / "model", calibrate_run(config, model, images))
+
+    calibrated = load_model(tmp_path, batch_size=4)
+    how = calibrated.saved.origin["calibrated"]
+    assert how["target_proved"] and how["sites"] == ["A", "B"]
+    assert (how["change"], len(how["cutpoints"])) == (
+        ("unchanged", 4) if by_site else ("boundaries", 0)
+    )
+    before, after = (one.infer_crops(images.crops) for one in (model, calibrated))
+    assert abs(after.grade - images.labels).mean() < abs(before.grade - images.labels).mean()
+    assert after.referable[images.labels >= 2].mean() > 0.8 > after.referable.mean()
+
+
 def test_it_never_writes_over_a_model(clinic):
     status, said = calibrate(clinic, clinic / "shifted")
     assert status == 1 and "is not empty" in said
@@ -216,7 +243,7 @@ def test_further_tasks_pass_through_untouched_and_a_yes_or_no_model_serves(clini
     for command, model, output in (("calibrate", "two", "new"), ("evaluate", "new", "scored")):
         flags = f"--images={clinic}", f"--model={tmp_path / model}", f"--output={tmp_path / output}"
         status, said = run(command, table, *flags)
-        assert status == 0, said
+        assert status == 0 and "Maculopathy" not in said, said
     before = read_rows(tmp_path / "new" / "before.csv")
     after = read_rows(tmp_path / "scored" / "predictions" / "tasks.csv")
     assert [row["p_oedema"] for row in after] == [row["p_oedema"] for row in before]

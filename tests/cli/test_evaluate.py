@@ -1,6 +1,7 @@
 import contextlib
 import io
 import json
+import signal
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from drjax import load_model
 from drjax.cli.main import main
+from drjax.inference.model import Model
 
 # The fixture model trained on the first photograph and was tuned on the second.
 TRAINED, TUNED = sorted((MODEL / "photographs").glob("seen_*"))
@@ -117,6 +119,17 @@ def test_a_set_that_has_lost_the_files_of_one_label_is_refused(
     assert evaluate(tmp_path / "labels.csv", tmp_path / "results", f"--unit={unit}") == 1
     assert "3 are missing or cannot be read" in " ".join(capsys.readouterr().err.split())
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.skipif(
+    not hasattr(signal, "SIGHUP") or signal.getsignal(signal.SIGHUP) is signal.SIG_IGN,
+    reason="Windows has no SIGHUP, and nohup ignores it",
+)
+def test_an_evaluation_that_is_hung_up_leaves_its_folder_free(clinic, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "infer_crops", lambda *_: signal.raise_signal(signal.SIGHUP))
+        assert evaluate(clinic / "labels.csv", tmp_path) == 130
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_models_own_grades_are_never_taken_for_the_truth(clinic, tmp_path, capsys):

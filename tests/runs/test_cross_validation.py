@@ -1,5 +1,8 @@
 """Cross-validations of a table of two sites. The runs train in this process, to save time."""
 
+import dataclasses
+
+import numpy as np
 import pytest
 import tiny
 from browser import check_layout, opened
@@ -7,7 +10,9 @@ from eyes import eye, read_rows, save
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from drjax.cli.main import main
+from drjax.data.predictions import read_predictions
 from drjax.files import read_json
+from drjax.runs import cross_validation
 from drjax.workflows import study as workflow
 from drjax.workflows.train import train
 
@@ -30,6 +35,25 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(workflow, "train_apart", train_here)
         yield folder, lambda *flags: main(["study", *common, f"--workdir={folder}", *flags])
+
+
+def test_sites_that_differ_in_columns_and_share_names_stay_apart_in_the_pool(tmp_path):
+    tables = {
+        "odir": "image,grade,label,patient,oedema,p_oedema\n1.jpg,0,0,7,0,0.1",
+        "messidor2": "image,grade,label,patient,oedema,p_oedema,oedema_label\n1.jpg,2,3,7,1,0.8,1",
+        "ours": "image,grade,label,oedema,p_oedema\n2.jpg,1,1,0,0.3",
+    }
+    tests = []
+    for site, text in tables.items():
+        (tmp_path / "table.csv").write_text(text)
+        table = read_predictions(tmp_path / "table.csv")
+        table = dataclasses.replace(table, site=np.array([site]), other={"run": np.array(["0"])})
+        tests.append(cross_validation._Test(site, table, None, table))
+    pooled = cross_validation._joined(tests)
+    assert pooled.image.tolist() == ["odir/1.jpg", "messidor2/1.jpg", "ours/2.jpg"]
+    assert pooled.patient.tolist() == ["odir/7", "messidor2/7", ""]
+    assert pooled.tasks["oedema"].label.tolist() == [-1, 1, -1]
+    np.testing.assert_allclose(pooled.tasks["oedema"].probability, [0.1, 0.8, 0.3])
 
 
 def pooled_rows(output):
