@@ -1,9 +1,10 @@
-"""Makes the README's picture: the review page, for generated images. It needs Chromium.
+"""Makes the README's picture: the worklist, for generated images. It needs Chromium.
 
-make demo && python experiments/review_picture.py
+make demo && python experiments/review_picture.py [MODEL]
 """
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,23 +18,29 @@ from drjax.workflows.predict import predict
 
 ROOT = Path(__file__).parents[1]
 DEMO, PICTURE = ROOT / "runs" / "demo" / "seed42", ROOT / "docs" / "review.jpg"
+GRADES = ((0, 0), (2, 1), (0, 1), (3, 1), (0, 0), (2, 2), (1, 0), (0, 0))  # of each pair of eyes
 
 
-def main() -> None:
+def main(model: Path | str = DEMO) -> None:
     tune_process()
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = Path(scratch)
-        for number, grade in enumerate((0, 0, 2, 3), start=1):
-            Image.fromarray(draw_fundus(grade, rng, 512)[0]).save(folder / f"drawn_{number}.png")
-        predict(load_model(DEMO), [folder], folder / "grades.csv", folder / "review.html")
+        for patient, grades in enumerate(GRADES, start=101):
+            for eye, grade in zip(("right", "left"), grades, strict=True):
+                drawn = Image.fromarray(draw_fundus(grade, rng, 512)[0])
+                drawn.save(folder / f"{patient}_{eye}.png")
+        predict(load_model(model), [folder], folder / "grades.csv", folder / "review.html")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 800, "height": 1200})
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.goto((folder / "review.html").as_uri())
-        first = page.locator("article").first.bounding_box()
-        top = {"x": 0, "y": 0, "width": 800, "height": first["y"] + first["height"] + 12}
-        page.screenshot(path=PICTURE, clip=top, quality=85)
+        page.keyboard.press("Enter")
+        page.locator(".viewer.shown").first.wait_for()
+        for key in "3e":
+            page.keyboard.press(key)
+        page.locator("canvas[width]").nth(1).wait_for()
+        page.screenshot(path=PICTURE, quality=85)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -8,16 +8,23 @@ import pytest
 
 
 @contextlib.contextmanager
-def opened(path):
-    """Yields the page. It must cause no message in the console, and ask for nothing but itself."""
+def chromium():
+    """Keep it for a module at most: Playwright holds the event loop, which Orbax needs."""
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    complaints, requests = [], []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@contextlib.contextmanager
+def opened(path):
+    """Yields the page. It must cause no message in the console, and ask for nothing but itself."""
+    complaints, requests = [], []
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(0)
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)

@@ -13,6 +13,7 @@ from drjax.inference.progress import progress_file
 from drjax.report.audit_text import dirt_advisory
 from drjax.report.review_text import grading_summary, patients_summary
 from drjax.report.text import wrapped
+from drjax.report.worklist import pictures_folder
 from drjax.runtime.memory import explain_out_of_memory
 from drjax.runtime.process import tune_process
 from drjax.workflows.predict import PatientFiles, predict
@@ -26,7 +27,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--output", type=user_path, help=f"the CSV table; default: a new {DEFAULT_TABLE}"
     )
     parser.add_argument(
-        "--report", type=user_path, help="an HTML page to review, highest risk first"
+        "--report",
+        type=user_path,
+        help="an HTML worklist to review and grade in, most urgent first",
     )
     parser.add_argument(
         "--patients",
@@ -38,7 +41,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--patient_output",
         type=user_path,
         metavar="FILE.csv",
-        help="with --patients: the CSV table to write, with a row for each patient",
+        help="a CSV table to write, with a row for each patient",
     )
     add_model_flags(parser)
     add_column_flags(parser, ["image", "patient", "eye", "visit"])
@@ -55,6 +58,8 @@ def run(flags: argparse.Namespace) -> None:
     if advice := dirt_advisory(job.dirt, job.checked_for_dirt):
         print(f"\n{wrapped([advice])}")
     print(f"\nThe table is {table}" + (f", and the page is {page}" if page else ""))
+    if page and (pictures := pictures_folder(page)).exists():
+        print(f"The page shows photographs from {pictures}, so keep the two together.")
     if job.patients is not None:
         print(f"\n{patients_summary(job.patients)}")
         print(f"The patients' table is {flags.patient_output}")
@@ -92,17 +97,15 @@ def _unused_default() -> Path:
     return DEFAULT_TABLE
 
 
-def _patient_files(flags: argparse.Namespace) -> PatientFiles | None:
-    if flags.patients and flags.patient_output:
-        return PatientFiles(flags.patients, named_columns(flags), flags.patient_output)
-    if flags.patients or flags.patient_output:
+def _patient_files(flags: argparse.Namespace) -> PatientFiles:
+    if flags.patients and not (flags.patient_output or flags.report):
         raise UserError(
-            "--patients names the table that says whose photograph is whose, and --patient_output "
-            "the table to write. Give both."
+            "--patients says whose photograph is whose, which only the page and the table of "
+            "patients show. Give --report or --patient_output too."
         )
-    for role in named_columns(flags):
+    for role in () if flags.patients else named_columns(flags):
         raise UserError(
             f"--{role}_column names a column of the table that says whose photograph is whose. "
             "Give that table with --patients, or leave the flag out."
         )
-    return None
+    return PatientFiles(flags.patients, named_columns(flags), flags.patient_output)

@@ -1,4 +1,4 @@
-"""The table of patients that `predict` writes, from a table that says whose photograph is whose."""
+"""Whose photograph is whose in a job of `predict`, and the table of patients that it writes."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from drjax.data.image_names import ImageNames
 from drjax.data.predictions import UNKNOWN, Predictions, TaskColumns
 from drjax.data.tables import EYES, TEXT, read_table
 from drjax.data.tables.headers import patient_key
-from drjax.data.tables.identity import read_identity
+from drjax.data.tables.identity import IDENTITY, identity_in_names, read_identity
 from drjax.grades import NOTICE
 from drjax.scoring.units import (
     EYE,
@@ -74,32 +74,44 @@ def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) ->
             "any other row. Check the column, or name another with `image_column`.",
         )
     entries = np.append(entries, absent).astype(int)
-    whose: dict[str, Any] = {
-        role: np.array([*cells, ""], TEXT)[entries] for role, cells in identity.items()
-    }
-    rows = Predictions(
-        image=np.array([*names, *np.array(table.text("image"), TEXT)[absent]], TEXT),
-        status=np.full(len(entries), Status.MISSING, TEXT),
-        grade=np.full(len(entries), NO_GRADE),
-        **whose,
-    )
+    whose = {role: np.array([*cells, ""], TEXT)[entries] for role, cells in identity.items()}
+    rows = _ungraded([*names, *np.array(table.text("image"), TEXT)[absent]], whose)
     check_unit(rows, PATIENT)
     return Roster(rows, len(names))
 
 
+def find_roster(names: Sequence[str]) -> Roster:
+    """What the photographs say of themselves, where there is no table. It may name nobody."""
+    return Roster(_ungraded(names, identity_in_names(names).columns), len(names))
+
+
+def _ungraded(names: Sequence[str], whose: Mapping[str, Any]) -> Predictions:
+    columns: dict[str, Any] = {role: np.array(cells, TEXT) for role, cells in whose.items()}
+    return Predictions(
+        image=np.array(names, TEXT),
+        status=np.full(len(names), Status.MISSING, TEXT),
+        grade=np.full(len(names), NO_GRADE),
+        **columns,
+    )
+
+
+def with_grades(roster: Roster, graded: Predictions) -> Predictions:
+    """The roster's rows with the model's columns. `graded` has a row for each photograph."""
+    absent = np.arange(len(roster.rows)) >= roster.photographs
+    rows = graded.select(np.where(absent, 0, np.arange(len(absent))))
+    return dataclasses.replace(
+        rows,
+        **{role: getattr(roster.rows, role) for role in ("image", *IDENTITY)},
+        status=np.where(absent, roster.rows.status, np.asarray(rows.status, TEXT)),
+        grade=np.where(absent, NO_GRADE, rows.grade),
+        referable=absent | rows.referred,
+        p_referable=np.where(absent, np.nan, np.asarray(rows.p_referable)),
+    )
+
+
 def patients_of(roster: Roster, graded: Predictions) -> Patients:
     """`graded` has a row for each of the roster's photographs."""
-
-    def padded(column: Any, filler: Any) -> np.ndarray:
-        return np.concatenate([column, np.full(roster.absent, filler, column.dtype)])
-
-    images = dataclasses.replace(
-        roster.rows,
-        status=padded(np.asarray(graded.status, TEXT), Status.MISSING),
-        grade=padded(graded.grade, NO_GRADE),
-        referable=padded(graded.referred, True),
-        p_referable=padded(graded.p_referable, np.nan),
-    )
+    images = with_grades(roster, graded)
     patients, eyes = by_unit(images, PATIENT), by_unit(images, EYE)
     table, sides = patients.table, np.array(images.text("eye"), TEXT)
 
@@ -123,12 +135,12 @@ def patients_of(roster: Roster, graded: Predictions) -> Patients:
         "p_referable": worst(images.p_referable, images.referred, np.nan),
     }
     answers, findings = {}, {}
-    for task, (answer, probability, _) in graded.tasks.items():
-        answers[task] = np.where(images.graded, padded(answer, UNKNOWN), UNKNOWN)
+    for task, (answer, probability, _) in images.tasks.items():
+        answers[task] = np.where(images.graded, np.asarray(answer), UNKNOWN)
         found, (header, p_header, _) = answers[task] > 0, TaskColumns.headers(task)
         findings[task] = any_in(patients.of_row, found)
         columns[header] = _shown(worst(answers[task], found, UNKNOWN))
-        columns[p_header] = worst(padded(probability, np.nan), found, np.nan)
+        columns[p_header] = worst(probability, found, np.nan)
     # An image that names no eye may be of either.
     unseen = np.where(any_in(patients.of_row, sides == ""), "", Status.NOT_PHOTOGRAPHED)
     for side in EYES:

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from drjax.data.predictions import Predictions, TaskColumns, table_name, write_predictions
 from drjax.data.tables import TEXT, write_table
 from drjax.errors import UserError
-from drjax.files import write_output
+from drjax.files import is_folder, write_output
 from drjax.fundus.dirt import Dirt, SpotMap, find_dirt, spot_map
 from drjax.fundus.field import Crop
 from drjax.grades import NOTICE
@@ -19,16 +18,28 @@ from drjax.inference.model import Model
 from drjax.inference.photographs import Photograph, check_output_beside, find_photographs
 from drjax.inference.progress import Columns, finish, progress_file
 from drjax.inference.trees import flatten, unflatten
-from drjax.scoring.patient_table import Patients, patients_of, read_roster
+from drjax.report.worklist.maps import Maps, summed_maps
+from drjax.scoring.patient_table import (
+    Patients,
+    Roster,
+    find_roster,
+    patients_of,
+    read_roster,
+    with_grades,
+)
 
 _CHECKED_FOR_DIRT = 512  # photographs; enough for a word of advice
+_MAPS = "maps"  # their name among the columns that a stopped job keeps
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 class PatientFiles(NamedTuple):
-    roster: Path  # says whose photograph is whose
-    columns: Mapping[str, str]  # its unusual headers, by role
-    output: Path
+    roster: Path | None = None  # says whose photograph is whose; else the photographs' names do
+    columns: Mapping[str, str] = {}  # its unusual headers, by role
+    output: Path | None = None  # for a row per patient
+
+
+_NO_PATIENT_FILES = PatientFiles()
 
 
 class Predicted(NamedTuple):
@@ -45,7 +56,7 @@ def predict(
     paths: Sequence[Path | str],
     table: Path,
     page: Path | None = None,
-    patient_files: PatientFiles | None = None,
+    patient_files: PatientFiles = _NO_PATIENT_FILES,
 ) -> Predicted:
     """Grades photographs and writes the outputs, each whole. A stopped job goes on.
 
@@ -53,8 +64,8 @@ def predict(
         model: The grader.
         paths: Photographs, and folders to search.
         table: The CSV file for a row per photograph.
-        page: The HTML file for the review page, if one is wanted.
-        patient_files: The tables to read and to write, if a row per patient is wanted.
+        page: The HTML file for the worklist, if one is wanted.
+        patient_files: The tables of patients to read and to write, if any.
 
     Raises:
         UserError: Before any grading, if an output cannot be written or is a file of the user's.
@@ -62,7 +73,7 @@ def predict(
     photographs, passed_over = find_photographs(paths, repeats=False)
     names = [table_name(photograph.name) for photograph in photographs]
     _check_outputs(table, page, patient_files, photographs)
-    roster = patient_files and read_roster(patient_files.roster, patient_files.columns, names)
+    roster = _roster(patient_files, names) if page or patient_files.output else None
 
     model = model.for_job(len(photographs))
     spots: dict[str, SpotMap] = {}
@@ -72,20 +83,32 @@ def predict(
             spots[photograph.name] = spot_map(crop)
 
     def grade(left: Sequence[Photograph]) -> Iterator[Columns]:
-        return map(_as_columns, model.stream_predictions(left, look_for_dirt))
+        if not page:
+            return map(_as_columns, model.stream_predictions(left, look_for_dirt))
+        return (
+            {**_as_columns(batch), **flatten({_MAPS: summed_maps(*evidence)})}
+            for batch, evidence in model.stream_evidence(left, look_for_dirt)
+        )
 
-    columns, resumed = finish(grade, photographs, model.identity, table)
-    rows = _as_predictions(names, columns)
+    # Rows that were kept without their maps are of no use to a page.
+    columns, resumed = finish(grade, photographs, f"{model.identity} {bool(page)}", table)
+    outputs = unflatten(columns)
+    maps = outputs.pop(_MAPS, {})
+    rows = _as_predictions(names, outputs)
     with write_output(table) as draft:
         write_predictions(draft, rows)
 
-    patients = patients_of(roster, rows) if roster else None
-    if patient_files and patients:
+    patients = None
+    if roster and patient_files.output:
+        patients = patients_of(roster, rows)
         with write_output(patient_files.output) as draft:
             write_table(draft, patients.columns)
-    if page:
-        with write_output(page) as draft:
-            _write_review(draft, model, photographs, rows, passed_over)
+    if roster and page:
+        from drjax.report.worklist.page import write_worklist  # only a page pays for Jinja
+
+        files = [Path(str(photograph.source)) for photograph in photographs]
+        shown, origin = with_grades(roster, rows), model.saved.origin
+        write_worklist(page, shown, files, Maps(**maps), origin, passed_over, _source(paths))
     progress_file(table).unlink(missing_ok=True)
     dirt = find_dirt([spots[name] for name in sorted(spots)])
     return Predicted(rows, passed_over, resumed, dirt, len(spots), patients)
@@ -94,10 +117,10 @@ def predict(
 def _check_outputs(
     table: Path,
     page: Path | None,
-    patient_files: PatientFiles | None,
+    patient_files: PatientFiles,
     photographs: Sequence[Photograph],
 ) -> None:
-    roster, _, patient_table = patient_files or (None, None, None)
+    roster, _, patient_table = patient_files
     files = {"output": table, "report": page, "patient_output": patient_table, "patients": roster}
     settings: dict[str, str] = {}
     for setting, path in files.items():
@@ -115,8 +138,7 @@ def _as_columns(batch: Predictions) -> Columns:
     return flatten({name: getattr(batch, name) for name in outputs})
 
 
-def _as_predictions(names: Sequence[str], columns: Columns) -> Predictions:
-    outputs = unflatten(columns)
+def _as_predictions(names: Sequence[str], outputs: dict[str, Any]) -> Predictions:
     tasks = outputs.pop("tasks", {})
     return Predictions(
         image=np.array(names, TEXT),
@@ -127,22 +149,20 @@ def _as_predictions(names: Sequence[str], columns: Columns) -> Predictions:
     )
 
 
-def _write_review(
-    page: Path,
-    model: Model,
-    photographs: Sequence[Photograph],
-    rows: Predictions,
-    passed_over: Mapping[str, int],
-) -> None:
-    """Reads the few pictured photographs a second time, so that grading need hold none."""
-    from drjax.report.review import write_review  # only a job with a page pays for Jinja
+def _roster(patient_files: PatientFiles, names: Sequence[str]) -> Roster:
+    if patient_files.roster:
+        return read_roster(patient_files.roster, patient_files.columns, names)
+    roster = find_roster(names)
+    if patient_files.output and not any(roster.rows.text("patient")):
+        raise UserError(
+            "`patient_output` needs to know whose photograph is whose, and names such as "
+            f"{names[0]!r} do not say. Give a table of images and patients as `patients`."
+        )
+    return roster
 
-    def explain(chosen: list[int]) -> Iterator[tuple[Any, Any]]:
-        explanations = model.stream_explanations([photographs[row] for row in chosen])
-        shown = tqdm(explanations, "Drawing", len(chosen), unit="image", delay=1, mininterval=1)
-        return ((explanation.photograph, explanation.evidence) for explanation in shown)
 
-    saved = model.saved
-    views = zip(saved.architecture.backbones, saved.preprocessing.views, strict=True)
-    branches = [f"{backbone.capitalize()} on the {view} view" for backbone, (view, _) in views]
-    write_review(page, rows, explain, passed_over, saved.origin, branches)
+def _source(paths: Sequence[Path | str]) -> str:
+    """The folders that were graded. It stays the same when photographs are added to them."""
+    given = (Path(os.path.expanduser(path)).absolute() for path in paths)  # noqa: PTH111
+    folders = {os.path.realpath(path if is_folder(path) else path.parent) for path in given}
+    return "\n".join(sorted(folders))

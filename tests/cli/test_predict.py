@@ -1,5 +1,5 @@
+import functools
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -10,17 +10,26 @@ from pathlib import Path
 import numpy as np
 import pytest
 from eyes import MODEL, eye, read_rows, save
+from PIL import Image
+from pydicom import Dataset
+from worklists import data_of
 
 from drjax.cli.main import main
 from drjax.errors import UserError
 from drjax.inference.model import Model, load_model
 from drjax.inference.photographs import find_photographs
 from drjax.inference.progress import progress_file
-from drjax.report import review
+from drjax.report.worklist import page as worklist
 
 
 def predict(*arguments):
     return main(["predict", f"--model={MODEL}", "--batch_size=4", "--output=out.csv", *arguments])
+
+
+def on_page(field=None):
+    """Each patient's photographs, or one field of them."""
+    patients = [patient["photographs"] for patient in data_of(Path("out.html"))["patients"]]
+    return [[one[field] if field else one for one in own] for own in patients]
 
 
 def contents():
@@ -86,35 +95,55 @@ def test_a_name_that_is_no_text_reaches_both_outputs():
     save(Path("clinic", os.fsdecode(b"caf\xe9.png")), eye(3))
     assert predict("clinic", "--report=out.html") == 0
     assert "caf\\udce9.png,ok" in Path("out.csv").read_text()
-    assert "caf\\udce9.png" in Path("out.html").read_text()
+    (one,) = (one for patient in on_page() for one in patient if "caf" in one["image"])
+    assert (one["image"], one["url"]) == ("caf\\udce9.png", "clinic/caf%E9.png")
 
 
 def test_the_status_is_non_zero_if_nothing_is_graded(capsys):
     assert predict("clinic/black.png", "--report=out.html") == 1
     assert "Nothing could be graded" in capsys.readouterr().err
     assert read_rows(Path("out.csv"))[0]["status"] == "too_dark"
-    assert "is too dark" in Path("out.html").read_text()
+    assert on_page()[0][0]["status"] == "too_dark"
 
 
-def test_the_page_has_refusals_first_then_falling_risk():
+def test_a_page_changes_no_grade_and_has_the_most_urgent_first():
+    assert predict("clinic") == 0
+    table = Path("out.csv").read_bytes()
     assert predict("clinic", "--report=out.html") == 0
-    page = Path("out.html").read_text()
-    names = re.findall(r"<bdi[^>]*>(.*?)</bdi>", page)
-    graded = ["deep/er/Left.JPG", "&lt;img src=x&gt;.png", "b", "=1+1.jpg"]
-    assert names == ["black.png", "cut.png", *graded]
-    sources = re.findall(r'<img src="?([^,]*)', page)
-    assert sources == ["data:image/jpeg;base64"] * (1 + 4 * 3)
-    assert "no diagnosis" in page and "SYNTHETIC" in page
+    assert Path("out.csv").read_bytes() == table
+    names = [name for (name,) in on_page("image")]
+    assert names == ["deep/er/Left.JPG", "<img src=x>.png", "b", "=1+1.jpg", "black.png", "cut.png"]
+    assert on_page()[0][0]["map"].startswith("data:image/")
+    assert "SYNTHETIC" in Path("out.html").read_text()
 
 
-def test_a_long_page_says_what_it_leaves_out(monkeypatch):
-    for limit in ("PICTURED_REFUSALS", "PICTURED_GRADES", "LISTED"):
-        monkeypatch.setattr(review, limit, 1)
-    assert predict("clinic", "gone.jpg", "--report=out.html") == 0
-    page = Path("out.html").read_text()
-    assert page.count("<img ") == 1 + 3
-    for words in ("top 1 of 4 are in pictures", "2 more, of which 0 are", "1 more were not graded"):
-        assert words in page
+def test_the_page_takes_its_patients_from_a_table_or_else_from_the_names():
+    Path("who.csv").write_text("image,patient,eye\nb,A,left\nLeft,A,right\ngone,B,left\n")
+    assert predict("clinic", "--report=out.html", "--patients=who.csv") == 0
+    assert on_page("image")[0] == ["deep/er/Left.JPG", "b"] and ["missing"] in on_page("status")
+    for name, grade in {"7_left": 0, "7_right": 4, "8_left": 2}.items():
+        save(Path(f"named/{name}.png"), eye(grade))
+    assert predict("named", "--report=out.html", "--patient_output=people.csv") == 0
+    assert on_page("eye") == [["right", "left"], ["left"]]
+    assert [(r["patient"], r["grade"]) for r in read_rows(Path("people.csv"))] == [
+        ("7", "4"),
+        ("8", "2"),
+    ]
+
+
+def test_a_dicom_file_is_shown_by_its_pixels_alone_and_is_graded_once(capsys):
+    dicom = Dataset()
+    dicom.SOPClassUID, dicom.PatientName = "1.2.840.10008.5.1.4.1.1.77.1.5.1", "Secret^Name"
+    dicom.set_pixel_data(eye(4), "RGB", 8)
+    dicom.save_as("clinic/a.dcm", enforce_file_format=True)
+    for _ in range(2):
+        assert predict("clinic", "--report=clinic/page.html") == 0
+        said = capsys.readouterr().out
+        assert "Graded 5 of 7" in said and "keep the two together" in said
+    (copy,) = Path("clinic/page.html.pictures.drjax").iterdir()
+    with Image.open(copy) as shown:
+        assert np.abs(np.asarray(shown, int) - eye(4)).mean() < 2
+    assert b"Secret" not in copy.read_bytes() + Path("clinic/page.html").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -130,6 +159,7 @@ def test_a_long_page_says_what_it_leaves_out(monkeypatch):
         ("clinic --output=grades.XLSX", "Name it grades.csv"),
         ("clinic --output=clinic", "no plain file"),
         ("clinic --report=./out.csv", "both name"),
+        ("clinic --patient_output=people.csv", "whose photograph is whose"),
         ("clinic --report=clinic/b/page.html", "cannot be written"),
         ("clinic --model=clinic", "holds no model"),
         ("clinic --batch_size=0", "whole number from 1"),
@@ -205,16 +235,17 @@ def graded(monkeypatch):
     class Names(list):
         limit = None
 
-    def stream(model, photographs, *rest, original=Model.stream_predictions):
+    def stream(model, original, photographs, *rest):
         for batch in original(model, photographs[: names.limit], *rest):
-            names.extend(batch.image)
+            names.extend((batch[0] if isinstance(batch, tuple) else batch).image)
             yield batch
         if names.limit:
             names.limit = None
             raise KeyboardInterrupt
 
     names = Names()
-    monkeypatch.setattr(Model, "stream_predictions", stream)
+    for method in ("stream_predictions", "stream_evidence"):
+        monkeypatch.setattr(Model, method, functools.partialmethod(stream, getattr(Model, method)))
     return names
 
 
@@ -262,10 +293,20 @@ def test_a_stop_keeps_the_earlier_results_whole(graded):
     assert contents()[Path("clinic/grades.csv")] == before[Path("clinic/grades.csv")]
 
 
+def test_a_resumed_job_gives_the_page_of_an_unbroken_one(graded):
+    assert predict("clinic", "--report=out.html") == 0
+    whole = Path("out.html").read_bytes()
+    for first in ([], ["--report=out.html"]):
+        Path("out.html").unlink()
+        graded.limit = 3
+        assert [predict("clinic", *first), predict("clinic", "--report=out.html")] == [130, 0]
+        assert Path("out.html").read_bytes() == whole
+
+
 def test_a_job_stopped_while_drawing_goes_on_under_the_default_name(graded, monkeypatch):
     command = ["predict", "clinic", f"--model={MODEL}", "--batch_size=4", "--report=out.html"]
     with monkeypatch.context() as patch:
-        patch.setattr(review, "write_review", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(worklist, "write_worklist", lambda *_: signal.raise_signal(signal.SIGINT))
         assert main(command) == 130
     assert main(command) == 0
     assert graded[6:] == ["cut.png"] and Path("out.html").exists()

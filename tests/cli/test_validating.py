@@ -168,7 +168,7 @@ def test_a_refused_eye_does_not_hide_the_other_eyes_disease(predict, tmp_path):
 @pytest.mark.parametrize(
     ("output", "roster", "message"),
     [
-        (None, ROSTER, "Give both"),
+        (None, ROSTER, "--report or --patient_output"),
         ("who.csv", ROSTER, "both name"),
         ("out.csv", ROSTER, "both name"),
         ("people.xlsx", ROSTER, "people.csv"),
