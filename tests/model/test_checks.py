@@ -1,7 +1,9 @@
 """A user's own parts are tried before training."""
 
+import re
 import sys
 import types
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -44,6 +46,10 @@ def test_the_built_in_heads_keep_their_promises(name):
 
 
 def test_sound_parts_pass(check):
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
+    documented = {"__name__": "builtins"}
+    exec(re.findall(r"```python\n# my_backbone.py\n(.*?)```", page, re.S)[0], documented)
+    check("backbones", documented["SMALL"])
     check("backbones", PATCHES)
     check("fusion", fusion(lambda x: (x, None)))
     check("tasks", HEADS["binary"])

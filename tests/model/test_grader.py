@@ -142,6 +142,14 @@ def test_the_pixels_have_a_gradient(variables, layout):
     assert np.isnan(both(view / 255)[0])
 
 
+def test_the_stock_layout_has_forward_mode_derivatives(variables):
+    def logits(view):
+        return apply_grader(TINY, variables, [view], Compute("stock"))[0].logits
+
+    view = VIEWS[0].astype(np.float32)
+    assert jax.eval_shape(functools.partial(jax.jvp, logits), [view], [view])[1].shape == (4, 4)
+
+
 @pytest.mark.parametrize(
     ("views", "message"),
     [
