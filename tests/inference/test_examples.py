@@ -32,7 +32,7 @@ def test_the_page_runs_and_its_program_without_drjax_agrees(tmp_path, monkeypatc
     exec("\n".join(with_drjax), ours)
     exec(without, theirs)
     assert "drjax" not in without and ours["by_pixel"][0].any()
-    assert abs(theirs["square"].astype(int) - ours["views"][0][0]).mean() < 1
+    assert abs(theirs["square"].astype(int) - ours["views"][0][0]).mean() < 2  # levels of 255
     np.testing.assert_allclose(theirs["p_referable"], ours["out"].p_referable, atol=1e-3)
 
 

@@ -80,6 +80,11 @@ def test_flips_with_peaks_and_cutpoints_agree_with_jax():
     assert_agrees(random_model(architecture, calibration=cut), evidence=True)
 
 
+def test_evidence_that_runs_backwards_through_a_backbone_agrees_with_jax():
+    architecture = Architecture(("v2_b0",), "concat", pooling="mean_max")
+    assert_agrees(random_model(architecture, side=64), evidence=True)
+
+
 def test_the_command_writes_a_calibrated_model_that_agrees_with_predict(tmp_path, capsys):
     output = tmp_path / "model.onnx"
     assert main(["export", f"--model={CALIBRATED}", f"--output={output}"]) == 0

@@ -26,10 +26,12 @@ def test_a_runs_test_images_get_its_saved_grades(tiny_run):
     name = "synthetic_other_site"
     saved = read_rows(tiny_run / "predictions" / f"{name}_test.csv")
     paths = {e.image: e.path for e in generated_set(name, 50, 128, GENERATED_SITES[name]).examples}
-    rows = load_model(tiny_run, batch_size=8).predict(paths[row["image"]] for row in saved)
-    assert rows.grade.tolist() == [int(row["grade"]) for row in saved]
-    risks = [float(row["p_referable"]) for row in saved]
-    np.testing.assert_allclose(rows.p_referable, risks, atol=1e-5)
+    risks = np.float32([row["p_referable"] for row in saved])
+    for engine, rounding in (("jax", 0), ("onnx", 1e-5)):
+        model = load_model(tiny_run, batch_size=8, engine=engine)
+        rows = model.predict(paths[row["image"]] for row in saved)
+        assert rows.grade.tolist() == [int(row["grade"]) for row in saved]
+        np.testing.assert_allclose(rows.p_referable, risks, 0, rounding)
     assert np.ptp(risks) > 1e-3
 
 
@@ -147,7 +149,7 @@ def test_evidence_comes_with_the_same_rows_and_the_crops_place(model):
     ((rows, evidence),) = model.stream_evidence(find_photographs(sources).photographs)
     rounding = {"onnx": 0, "jax": 1e-6}[model.engine]  # XLA fuses the two programs differently
     np.testing.assert_allclose(rows.p_grade, model.predict(sources).p_grade, 0, rounding)
-    assert [cells.shape for cells in evidence.cells] == [(3, 24, 24), (3, 32, 32)]
+    assert [cells.shape for cells in evidence.cells] == [(3, 48, 48), (3, 64, 64)]
     assert evidence.cells[0][0].max() > 0
     expected = [206 / 400, 6 / 250, 188 / 400, 188 / 250]  # a drawn field fills 94% of its frame
     np.testing.assert_allclose(evidence.box[[0, 2]], [expected, [0] * 4], atol=0.01)

@@ -25,9 +25,8 @@ def open_session(graph: bytes, threads: int = 1, batch_size: int | None = None) 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors are raised too
-    options.add_session_config_entry(
-        "session.intra_op.allow_spinning", "0"
-    )  # decoders need the cores
+    # A waiting thread would otherwise spin on a core that a decoder needs.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if batch_size:
         options.add_free_dimension_override_by_name("batch", batch_size)
     try:
