@@ -48,11 +48,22 @@ LABEL_ROLES = (
 
 def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> None:
     group = parser.add_argument_group(
-        "columns", "Only for unusual headers. An empty value turns an optional column off."
+        "columns",
+        "Only for unusual headers. An empty value turns an optional column off. "
+        "LEFT,RIGHT names a column for each eye.",
     )
     for role in roles:
         group.add_argument(f"--{role}_column", metavar="HEADER")
+    group.add_argument(
+        "--values",
+        action="append",
+        metavar="COLUMN:OLD=NEW,...",
+        help="translates a column's own words or codes, as in eye:1=right,2=left; may be repeated",
+    )
     if "label" in roles:
+        group.add_argument(
+            "--maculopathy_column", metavar="HEADER", help="M0 and M1, beside labels of R0 to R3"
+        )
         group.add_argument(
             "--fallback_label_column",
             metavar="HEADER",
@@ -62,12 +73,19 @@ def add_column_flags(parser: argparse.ArgumentParser, roles: Sequence[str]) -> N
 
 
 def named_columns(flags: argparse.Namespace) -> dict[str, str]:
-    """The headers that the user named, by role, as `read_table` takes them."""
-    return {
+    """The headers that the user named, by role, and the values, as `read_table` takes them."""
+    headers = {
         flag.removesuffix("_column"): header
         for flag, header in vars(flags).items()
         if flag.endswith("_column") and header is not None
     }
+    return headers | _values(flags.values)
+
+
+def _values(rules: Sequence[str] | None) -> dict[str, str]:
+    from drjax.data.tables.headers import VALUES
+
+    return {VALUES: "\n".join(rules)} if rules else {}
 
 
 def add_set_flags(parser: argparse.ArgumentParser) -> None:
@@ -166,8 +184,19 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def sources_of(flags: argparse.Namespace) -> Sources:
+    from drjax.config import find_config, load_config
+    from drjax.data.examples import SPLITS
+    from drjax.data.sets.known import KNOWN_SETS
     from drjax.runs.data import Sources
 
+    if flags.data_dir != DATA_DIR:
+        configs = [load_config(find_config(path), overrides_of(flags)) for path in _configs(flags)]
+        sets = {name for config in configs for split in SPLITS for name in config.data[split]}
+        if sets.isdisjoint(KNOWN_SETS):
+            raise UserError(
+                f"--data_dir holds the known sets, and this run has {', '.join(sorted(sets))}. "
+                "Leave it out. A label table's photographs are named with --images."
+            )
     return Sources(flags.data_dir, flags.images, named_columns(flags))
 
 
@@ -191,8 +220,7 @@ def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
                 f"--config.{key}={flags.overrides[key]} applies to the public sets alone. Your own "
                 "are always split by patient and checked for quality. Leave it out."
             )
-    configs = flags.config if isinstance(flags.config, list) else [flags.config]
-    first, *others = (_fitted_to_one_set(path) | flags.overrides for path in configs)
+    first, *others = (_fitted_to_one_set(path) | flags.overrides for path in _configs(flags))
     for key in (key for other in others for key in other if other[key] != first[key]):
         raise UserError(
             f"The configs differ in {key}, so they would split {flags.data} in different ways. "
@@ -201,19 +229,23 @@ def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
     return roles | safe | first
 
 
-def _fitted_to_one_set(path: Path) -> dict[str, Any]:
+def _configs(flags: argparse.Namespace) -> list[Path]:
+    return flags.config if isinstance(flags.config, list) else [flags.config]
+
+
+def _fitted_to_one_set(name: Path) -> dict[str, Any]:
     """The shares of a config under --data: its own where it sets them, and else smaller ones."""
     from drjax.config import KEYS, find_config, load_config
 
-    data = load_config(find_config(path)).data
-    fitted: dict[str, Any] = {
-        # By identity, since a config may set a share to the very number that is the default.
-        f"data.{name}": share if data[name] is KEYS[f"data.{name}"].default else data[name]
-        for name, share in (("validation_share", 0.15), ("test_share", 0.2))
-    }
-    # The draws of the sets that --data replaces go with them.
+    path = find_config(name)
+    data, code = load_config(path).data, re.sub(rb"#.*", b"", path.read_bytes())
+    fitted: dict[str, Any] = {}
+    for key, smaller in (("validation_share", 0.15), ("test_share", 0.2)):
+        chosen = data[key] != KEYS[f"data.{key}"].default or key.encode() in code
+        fitted[f"data.{key}"] = data[key] if chosen else smaller
+    # The draws and the split of the sets that --data replaces go with them.
     sites = tuple(entry for entry in data.site_shares if entry.split("=")[0] not in data.train)
-    return fitted | {"data.site_shares": sites}
+    return fitted | {"data.site_shares": sites, "data.split_file": ""}
 
 
 def seed(text: str) -> int:
@@ -251,18 +283,32 @@ def add_question_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--against_grade_column", metavar="HEADER", help="that table's grades, if headed unusually"
     )
+    group.add_argument(
+        "--against_values",
+        action="append",
+        metavar="COLUMN:OLD=NEW,...",
+        help="as --values, for that table",
+    )
 
 
 def questions_of(flags: argparse.Namespace) -> ScoreOptions:
+    from drjax.data.tables.headers import VALUES
     from drjax.scoring.score import ScoreOptions
     from drjax.scoring.second_grader import read_grader
 
-    if flags.against is None and flags.against_grade_column is not None:
-        raise UserError(
-            "--against_grade_column names a column of the second grader's table. "
-            "Give that table with --against=TABLE."
-        )
-    against = read_grader(flags.against, named_columns(flags)) if flags.against else None
+    for flag in ("against_grade_column", "against_values"):
+        if flags.against is None and getattr(flags, flag) is not None:
+            raise UserError(
+                f"--{flag} names a column of the second grader's table. "
+                "Give that table with --against=TABLE."
+            )
+    # Two graders may use the same codes for other things, so each table has its own values.
+    headers = {role: header for role, header in named_columns(flags).items() if role != VALUES}
+    columns = headers | _values(flags.against_values)
+    try:
+        against = read_grader(flags.against, columns) if flags.against else None
+    except UserError as error:
+        raise UserError(str(error).replace(f"`{VALUES}", "`against_values")) from None
     return ScoreOptions(flags.unit, tuple(dict.fromkeys(flags.by or ())), flags.prevalence, against)
 
 

@@ -1,8 +1,11 @@
-"""Reads the pixels of a DICOM file, and nothing that could name the patient."""
+"""Reads a DICOM file's pixels, and whose they are. Names and birth dates are never returned."""
 
 import io
+import re
+import unicodedata
+import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pydicom
@@ -26,6 +29,22 @@ _PLAIN_SYNTAXES: dict[tuple[bool | None, bool | None], uid.UID] = {
     (False, False): uid.ExplicitVRBigEndian,
 }
 
+_DATES = ("StudyDate", "AcquisitionDate", "AcquisitionDateTime", "ContentDate", "SeriesDate")
+_NAMES = ("PatientName", "OtherPatientNames", "PatientBirthName", "PatientMotherBirthName")
+
+
+class Tags(NamedTuple):
+    """What a file says of its photograph. Each text is "" where it says nothing."""
+
+    patient: str = ""  # the ID, which must not be shown if it is private
+    eye: str = ""
+    date: str = ""  # as 2024-01-31
+    camera: str = ""
+    patient_is_private: bool = False  # the ID may hold a name or a birth date
+    # These tell two people apart, and mean nothing outside this process.
+    name_digest: int | None = None
+    birth_digest: int | None = None
+
 
 def read_header(file: Path | BinaryIO) -> pydicom.Dataset:
     return pydicom.dcmread(file, stop_before_pixels=True, force=True)
@@ -41,6 +60,53 @@ def is_image(path: Path) -> bool:
         return "Rows" in header or not kind or "Image" in kind.name
     except Exception:  # pydicom raises all kinds
         return True
+
+
+def read_tags(path: Path) -> Tags:
+    """A file that is missing, damaged or no DICOM has empty tags. Its pixels will say why."""
+    try:
+        # pydicom quotes a malformed value, such as a birth date, in a warning and in its log.
+        with pydicom.config.disable_value_validation(), warnings.catch_warnings(action="ignore"):
+            return _tags(read_header(path)) if path.is_file() else Tags()
+    except Exception:  # pydicom raises all kinds
+        return Tags()
+
+
+def _tags(header: pydicom.Dataset) -> Tags:
+    def text(keyword: str) -> str:
+        return str(header.get(keyword) or "").strip()
+
+    names = re.findall(r"[^\W\d_]+", _bare(" ".join(map(text, _NAMES))))
+    birth = re.sub(r"\D", "", text("PatientBirthDate"))[:8]
+    year, month, day = birth[:4], birth[4:6], birth[6:]
+    # Many national numbers begin with the birth date, in one of these orders.
+    orders = [(y, month, day) for y in (year, year[2:])]
+    orders += [(*rest, y) for y in (year, year[2:]) for rest in ((day, month), (month, day))]
+    secrets = [name for name in names if len(name) > 1 or not name.isascii()]
+    secrets += ["".join(order) for order in orders if day]
+
+    patient = text("PatientID")
+    joined = re.sub(r"[\W_]", "", _bare(patient))
+    private = any(secret in joined for secret in secrets) or not re.search(r"\d", patient)
+    taken = next(filter(None, (re.sub(r"\D", "", text(tag))[:8] for tag in _DATES)), "")
+    maker, model = text("Manufacturer"), text("ManufacturerModelName")
+    camera = model if _bare(model).startswith(_bare(maker)) else f"{maker} {model}".strip()
+    side = (text("ImageLaterality") or text("Laterality")).upper()
+    return Tags(
+        patient=patient,
+        eye={"L": "left", "R": "right"}.get(side, ""),
+        date=f"{taken[:4]}-{taken[4:6]}-{taken[6:]}" if len(taken) == 8 and taken != birth else "",
+        camera=camera if set(secrets).isdisjoint(re.findall(r"\w+", _bare(camera))) else "",
+        patient_is_private=private,
+        name_digest=hash(name) if (name := _bare(text("PatientName")).strip("^ ")) else None,
+        birth_digest=hash(birth) if birth else None,
+    )
+
+
+def _bare(text: str) -> str:
+    """Without letter case or accents."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def read_dicom(data: bytes) -> UInt8[np.ndarray, "h w 3"]:

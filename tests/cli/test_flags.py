@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from drjax.cli.flags import overrides_of
+from drjax.cli.flags import add_run_flags, overrides_of, sources_of
 from drjax.cli.main import main
 from drjax.errors import UserError
 
@@ -111,3 +111,23 @@ def test_an_empty_path_is_not_the_working_folder(capsys):
     with pytest.raises(SystemExit):
         main(["audit", "t.csv", "--images="])
     assert "--images: the path is empty" in capsys.readouterr().err
+
+
+def test_a_config_s_split_file_goes_with_the_sets_that_it_split(tmp_path):
+    line = "config.data.split_file = 'splits.csv'"
+    assert run_overrides(tmp_path, line)["data.split_file"] == ""
+    assert run_overrides(tmp_path, line, split_file="own.csv")["data.split_file"] == "own.csv"
+
+
+def test_a_run_without_a_known_set_refuses_their_folder():
+    def sources(*arguments):
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--config", action="append")
+        add_run_flags(parser)
+        return sources_of(parser.parse_args(["--data_dir=sets", *arguments]))
+
+    assert sources("--config=demo", "--config=full").data_dir == Path("sets")
+    assert sources("--config=demo", "--data=idrid").data_dir == Path("sets")
+    for arguments in (["--config=demo"], ["--config=full", "--data=clinic.csv"]):
+        with pytest.raises(UserError, match="--data_dir holds the known sets"):
+            sources(*arguments)

@@ -1,5 +1,6 @@
 """The predictions table: one row for every image, graded or not."""
 
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,15 +21,21 @@ from drjax.data.predictions.columns import (
     with_examples,
 )
 from drjax.data.predictions.writing import CLASH_PREFIX, predictions_writer, write_predictions
-from drjax.data.tables import TEXT, Table, read_table
+from drjax.data.tables import TEXT, Table, parse_table
 from drjax.data.tables.cells import UNGRADABLE, plain
+from drjax.data.tables.english import (
+    holds_codes,
+    maculopathy_header,
+    read_codes,
+    refuse_lone_maculopathy,
+)
+from drjax.data.tables.faults import read_together, refuse_all
 from drjax.data.tables.headers import choice, find_header, patient_key
 from drjax.data.tables.identity import IDENTITY, read_identity, read_sites
 from drjax.data.tables.lookalikes import refuse_corrections_alone, refuse_yes_no_as_grades
 from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
-from drjax.data.tables.table import read_together
 from drjax.errors import UserError
-from drjax.grades import NUM_GRADES
+from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.status import Status
 
 __all__ = [
@@ -77,30 +84,53 @@ def read_predictions(
     """
     required = ["label", "grade"] if need_labels else ["grade"]
     optional = [role for role in ROLES if role not in required]
-    table = read_table(path, required, optional, columns, named_for_another=named_for_another)
-    if not named_for_another:
-        table.refuse_blank_choices(apart_from=REFERENCE_ROLES)
-    fallback = "" if named_for_another else (columns or {}).get(FALLBACK)
+    parse = functools.partial(_predictions, need_labels=need_labels)
+    return parse_table(
+        parse, path, required, optional, columns, named_for_another=named_for_another
+    )
 
-    grades, referrals, references, (whose, patient_source) = read_together(
-        lambda: table.grades("grade"),
-        lambda: table.referrals("referable"),
+
+def _predictions(table: Table, need_labels: bool) -> Predictions:
+    for_another = table.roles.named_for_another
+    if not for_another:
+        table.refuse_blank_choices(apart_from=REFERENCE_ROLES)
+    fallback = "" if for_another else table.roles.named.get(FALLBACK)
+
+    (grades, referrals), references, (whose, patient_source) = read_together(
+        lambda: _answers(table),
         lambda: read_references(table, fallback or ""),
         lambda: read_identity(table),
     )
     grade = whole_numbers(grades)
     status = _statuses(table, (grade if grade.max() >= 0 else whole_numbers(referrals)) >= 0)
     graded = status == Status.OK
-    referable = _model_output(table, "referable", table.referrals, graded)
-    p_grade = [_model_output(table, role, table.numbers, graded) for role in GRADE_PROBABILITIES]
+    coded = holds_codes(table, "grade")
+    referable, p_referable, (tasks, table), *p_grade = read_together(
+        lambda: _model_output(
+            table, "grade" if coded else "referable", lambda _: referrals, graded
+        ),
+        lambda: _model_output(table, "p_referable", table.numbers, graded),
+        lambda: _tasks(table, graded),
+        *(
+            functools.partial(_model_output, table, role, table.numbers, graded)
+            for role in GRADE_PROBABILITIES
+        ),
+    )
     found = [column for column in p_grade if column is not None]
 
     if not found and not _refers_apart_from(grades, referrals):
         refuse_yes_no_as_grades(table, "grade", grades)
     if need_labels:
         refuse_yes_no_as_grades(table, "label", references.grades)
+    if need_labels and not (coded or holds_codes(table, "label")):
+        refuse_lone_maculopathy(table, "label")
     if need_labels and fallback is None:
-        if "label" in table and "grade" in table:
+        if holds_codes(table, "label") and "grade" in table:
+            referred = [None if g is None else g >= REFERABLE_GRADE for g in grades]
+            refuse_corrections_alone(
+                table, "label", references.answers, referred, table.header("grade")
+            )
+        elif "label" in table and "grade" in table:
             refuse_corrections_alone(
                 table, "label", references.grades, grades, table.header("grade")
             )
@@ -109,13 +139,12 @@ def read_predictions(
                 table, "referable_label", references.answers, referrals, table.header("referable")
             )
 
-    tasks, table = _tasks(table, graded)
     predictions = Predictions(
         image=np.array(table.text("image") if "image" in table else [""] * len(table), TEXT),
         status=status,
         grade=np.where(graded, grade, NO_GRADE),
         referable=None if referable is None else referable == 1,
-        p_referable=_model_output(table, "p_referable", table.numbers, graded),
+        p_referable=p_referable,
         p_grade=np.stack(found, axis=1) if len(found) == NUM_GRADES else None,
         **_reference_columns(table, references),
         **{role: np.array(cells, TEXT) for role, cells in whose.items()},
@@ -126,6 +155,22 @@ def read_predictions(
     )
     _refuse_repeats(table, predictions)
     return predictions
+
+
+def _answers(table: Table) -> list[list[Any]]:
+    """The grades and the referrals. A grader who uses the English codes gives only the second."""
+    if not holds_codes(table, "grade"):
+        return read_together(lambda: table.grades("grade"), lambda: table.referrals("referable"))
+    if holds_codes(table, "label") and (header := maculopathy_header(table, "grade")):
+        raise UserError(
+            f"{table.path}: {header!r} could be the label's maculopathy or the grade's. "
+            "Write each grader's R and M in one cell, as in R2M1."
+        )
+    codes, given = read_together(
+        lambda: read_codes(table, "grade"), lambda: table.referrals("referable")
+    )
+    pairs = zip(codes, given, strict=True)
+    return [[None] * len(table), [code.referable if said is None else said for code, said in pairs]]
 
 
 def _refers_apart_from(grades: list[int | None], referrals: list[bool | None]) -> bool:
@@ -161,9 +206,10 @@ def _reference_columns(table: Table, references: References) -> dict[str, Any]:
     # Here `gradable` may be the model's own word, so it takes no row's label away.
     denied = np.array([cell.casefold() in _NO for cell in table.known_text("gradable")])
     ungradable = references.ungradable | (denied & (labels == NO_GRADE) & (referable == UNKNOWN))
+    coded = any(map(any, references.codes))
     return {
-        "label": labels if "label" in table else None,
-        "referable_label": referable if "referable_label" in table else None,
+        "label": labels if "label" in table and (not coded or labels.max() >= 0) else None,
+        "referable_label": referable if "referable_label" in table or coded else None,
         "ungradable": ungradable if ungradable.any() else None,
     }
 
@@ -217,12 +263,11 @@ def _refuse_repeats(table: Table, predictions: Predictions) -> None:
     """An image in two rows would count twice, or hold two grades."""
     patients = predictions.text("patient")
     seen: dict[str, int] = {}
+    faults = []
     for index, (image, patient) in enumerate(zip(predictions.image, patients, strict=True)):
         first = seen.setdefault(f"{patient_key(patient)}\0{image}", index)
         if image and first != index:
-            raise table.error(
-                index,
-                "image",
-                f"is also in row {table.rows[first]}. Keep one row for each image. If the column "
-                f"does not name images, turn it off with {choice('image', '')}.",
-            )
+            problem = f"is also in row {table.rows[first]}. Keep one row for each image."
+            off = f" If the column does not name images, turn it off with {choice('image', '')}."
+            faults.append(table.error(index, "image", problem + off * (not faults)))
+    refuse_all(faults)

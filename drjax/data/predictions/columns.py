@@ -58,6 +58,7 @@ class Predictions:
     site: Shaped[np.ndarray, " n"] | None = None  # "" where unknown
     tasks: Mapping[str, TaskColumns] = dataclasses.field(default_factory=dict)
     patient_source: str = ""  # in words, if the table was read from a file that names patients
+    quality: Float[np.ndarray, " n"] | None = None  # from 0 to 1; NaN where the file was not read
 
     def __post_init__(self) -> None:
         columns = {**(self.other or {}), **self._columns(), **self.task_columns()}

@@ -73,6 +73,8 @@ def _table_columns(batch: Predictions) -> dict[str, Any]:
             columns[probability_header] = shown(probability, batch.graded)
         if label is not None:
             columns[label_header] = shown(label, label != UNKNOWN)
+    if batch.quality is not None:
+        columns["quality"] = shown(batch.quality, ~np.isnan(batch.quality))
     if batch.label is not None:
         columns["label"] = shown(batch.label, batch.label != NO_GRADE)
     if batch.referable_label is not None:

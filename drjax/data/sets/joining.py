@@ -8,7 +8,7 @@ from typing import Any
 
 from drjax.data.examples import NO_GRADE, Example, LabelledSet
 from drjax.data.image_names import ImageNames
-from drjax.data.tables.table import refuse_all
+from drjax.data.tables.faults import refuse_all
 from drjax.errors import UserError
 from drjax.files import list_folder
 from drjax.fundus.decode import is_photograph

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from drjax.data.examples import NO_GRADE, TEST, TRAIN, VALIDATION, Example
 from drjax.data.sets import odir
 from drjax.data.sets.joining import table_row
-from drjax.data.sets.label_table import other_cells, read_label_table
+from drjax.data.sets.label_table import other_cells, read_published_table
 from drjax.data.sets.task_labels import read_task_labels
 from drjax.data.tables import read_table
 from drjax.data.tables.cells import parse_whole
@@ -59,7 +59,7 @@ class KnownSet(NamedTuple):
 
 def _rows(path: Path, tasks: Tasks, folder: str = "", split: str = "") -> Iterator[Example]:
     """The rows of a label table. If its images are in a `folder`, that decides their split."""
-    for row in read_label_table(path, {}, tasks, published=True)[0]:
+    for row in read_published_table(path, tasks)[0]:
         yield (
             dataclasses.replace(row, image=f"{folder}/{row.image}", split=split) if folder else row
         )

@@ -1,26 +1,30 @@
-"""Reads a label table: a row for each photograph."""
+"""Reads a label table: a row for each photograph, or for each patient."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from drjax.data.examples import OEDEMA, TEST, TRAIN, VALIDATION, Example
-from drjax.data.sets.joining import table_row
+from drjax.data.dicom_tags import with_tags
+from drjax.data.examples import OEDEMA, TEST, TRAIN, VALIDATION, Example, LabelledSet
+from drjax.data.sets.joining import join_rows, table_row
 from drjax.data.sets.task_labels import read_task_labels
-from drjax.data.tables import Table, read_table
+from drjax.data.tables import Table, parse_table
 from drjax.data.tables.cells import is_missing, plain
+from drjax.data.tables.english import holds_codes, refuse_lone_maculopathy
+from drjax.data.tables.faults import read_together
 from drjax.data.tables.headers import choice, find_header, holds_predictions
-from drjax.data.tables.identity import read_identity, read_sites
+from drjax.data.tables.identity import read_identity, read_sites, settled_roles
 from drjax.data.tables.lookalikes import (
     refuse_corrections_alone,
     refuse_outranked_labels,
     refuse_yes_no_as_grades,
 )
 from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
-from drjax.data.tables.table import read_together
 from drjax.errors import UserError
 
+CODE = "english_code"  # the header of a code such as R2M1 among an example's other cells
+_ROLES = ("image", "label")
 _OPTIONAL_ROLES = ("patient", "split", "gradable", "referable_label", "eye", "visit", "site")
 _SPLIT_WORDS = {
     TRAIN: "train(ing)?",
@@ -37,14 +41,25 @@ def parse_split(word: str) -> str:
     raise ValueError(word)
 
 
-def read_label_table(
-    path: Path, columns: Mapping[str, str], tasks: Mapping[str, str], published: bool = False
-) -> tuple[list[Example], str]:
-    """The table's rows, and how their patients were known.
+def open_label_table(
+    name: str, path: Path, folder: Path, columns: Mapping[str, str], tasks: Mapping[str, str]
+) -> LabelledSet:
+    """A user's table, joined to the photographs below `folder`. See `open_set`."""
 
-    `columns` and `tasks` are as in `open_set`. The grades of a `published` table are not doubted.
-    """
-    table = _with_split(read_table(path, ("image", "label"), _OPTIONAL_ROLES, columns))
+    def joined(table: Table) -> tuple[LabelledSet, list[str]]:
+        rows, patient_source = _rows(table, tasks, published=False)
+        return join_rows(name, rows, folder, patient_source, tasks), settled_roles(table)
+
+    return with_tags(*parse_table(joined, path, _ROLES, _OPTIONAL_ROLES, columns))
+
+
+def read_published_table(path: Path, tasks: Mapping[str, str]) -> tuple[list[Example], str]:
+    """The rows of a table whose grades are not doubted, and how their patients were known."""
+    return parse_table(lambda table: _rows(table, tasks, True), path, _ROLES, _OPTIONAL_ROLES)
+
+
+def _rows(table: Table, tasks: Mapping[str, str], published: bool) -> tuple[list[Example], str]:
+    table, columns = _with_split(table), table.roles.named
     table.refuse_blank_choices(apart_from=REFERENCE_ROLES)
     fallback = columns.get(FALLBACK)
     references, gradable, splits, (identity, patient_source), task_labels = read_together(
@@ -56,7 +71,9 @@ def read_label_table(
     )
     if not published:
         refuse_yes_no_as_grades(table, "label", references.grades)
-        refuse_outranked_labels(table, references.grades)
+        refuse_outranked_labels(table, references)
+    if not published and not holds_codes(table, "label"):
+        refuse_lone_maculopathy(table, "label")
     if not published and fallback is None:
         _refuse_corrections_alone(table, references)
 
@@ -68,10 +85,13 @@ def read_label_table(
         "is the grade of no image. Fill in the image's ID.",
     )
     rows = []
-    for index, (grade, answer, marked) in enumerate(zip(*references, strict=True)):
+    for index, (grade, answer, marked, code) in enumerate(zip(*references, strict=True)):
         if not (judged[index] or plain(images[index])):
             continue  # a rule, or a note in the margin
         ungradable = marked or gradable[index] is False
+        maculopathy = (
+            {} if code.oedema is None or columns.get(OEDEMA) == "" else {OEDEMA: code.oedema}
+        )
         row = table_row(
             table.place(index),
             images[index],
@@ -80,9 +100,9 @@ def read_label_table(
             split=splits[index] or "",
             referable_label=answer if grade is None and not ungradable else None,
             ungradable=ungradable,
-            other=others[index],
+            other=(*others[index], (CODE, str(code))) if any(code) else others[index],
             site=sites[index],
-            task_labels={} if ungradable else task_labels[index],
+            task_labels={} if ungradable else maculopathy | task_labels[index],
         )
         rows.append(row)
     return rows, patient_source
@@ -138,7 +158,7 @@ def _task_labels(
 
 def _refuse_corrections_alone(table: Table, references: References) -> None:
     """The labels may be a column that someone added to a model's grades."""
-    graded = "label" in table
+    graded = "label" in table and not holds_codes(table, "label")
     header = find_header("grade" if graded else "referable", list(table.others()))
     if header is None or not (holds_predictions(table.headers) or table.was_named("label")):
         return
@@ -147,7 +167,6 @@ def _refuse_corrections_alone(table: Table, references: References) -> None:
         answers = answered.grades("answer") if graded else answered.referrals("answer")
     except UserError:
         return  # it holds something else
-    role, given = (
-        ("label", references.grades) if graded else ("referable_label", references.answers)
-    )
+    role = "label" if "label" in table else "referable_label"
+    given = references.grades if graded else references.answers
     refuse_corrections_alone(table, role, given, answers, header)

@@ -8,7 +8,7 @@ from pathlib import Path
 from drjax.data.examples import Example
 from drjax.data.sets.joining import table_row
 from drjax.data.sets.task_labels import read_task_labels
-from drjax.data.tables import EYES, read_table
+from drjax.data.tables import read_table
 from drjax.data.tables.cells import folded, plain
 
 KAGGLE_TABLE = "full_df.csv"  # repeats a patient's row for each photograph that Kaggle kept
@@ -40,37 +40,33 @@ def is_its_table(path: Path) -> bool:
 
 def read_rows(path: Path, images: Path, tasks: Mapping[str, str]) -> Iterator[Example]:
     """An example for each eye. `images` is the photographs' folder."""
-    columns = {"patient": "ID"}
-    for eye in EYES:
-        columns |= {eye: f"{eye}-Fundus", f"{eye} {KEYWORDS}": f"{eye}-Diagnostic Keywords"}
-    table = read_table(path, list(columns), columns=columns)
-    cells = {role: table.text(role) for role in columns}
+    columns = {"image": "Fundus", "patient": "ID", KEYWORDS: "Diagnostic Keywords"}
+    table = read_table(path, [*columns, "eye"], columns=columns)
+    entries = list(zip(*map(table.text, [*columns, "eye"]), strict=True))
     others, task_labels = table.others(), read_task_labels(table, tasks)
-    rows_of = collections.Counter(cells["patient"])
-    seen = set()
-    for index, patient in enumerate(cells["patient"]):
-        if (row := tuple(column[index] for column in cells.values())) in seen:
+    counts = collections.Counter(entries)
+    # A row that Kaggle does not repeat has lost one of its photographs.
+    single = [entry for entry in entries if path.name == KAGGLE_TABLE and counts[entry] == 1]
+    kept = {image: patient for image, patient, *_ in single if (images / image).is_file()}
+    with_one = set(kept.values())
+    seen = {entry for entry in single if entry[1] in with_one and entry[0] not in kept}
+    for index, entry in enumerate(entries):
+        if entry in seen:
             continue
-        seen.add(row)
-        eyes = list(EYES)
-        if path.name == KAGGLE_TABLE and rows_of[patient] == 1:  # one photograph was dropped
-            eyes = [eye for eye in eyes if (images / cells[eye][index]).is_file()] or eyes
-        about = tuple(
-            (header, others[header][index]) for header in _PATIENT_CELLS if header in others
+        seen.add(entry)
+        image, patient, keywords, eye = entry
+        grade, ungradable = grade_of(keywords)
+        about = [(header, others[header][index]) for header in _PATIENT_CELLS if header in others]
+        yield table_row(
+            table.place(index),
+            image,
+            grade,
+            patient=patient,
+            eye=eye,
+            ungradable=ungradable,
+            other=((KEYWORDS, keywords), *about),
+            task_labels=task_labels[index],
         )
-        for eye in eyes:
-            keywords = cells[f"{eye} {KEYWORDS}"][index]
-            grade, ungradable = grade_of(keywords)
-            yield table_row(
-                table.place(index),
-                cells[eye][index],
-                grade,
-                patient=patient,
-                eye=eye,
-                ungradable=ungradable,
-                other=((KEYWORDS, keywords), *about),
-                task_labels=task_labels[index],
-            )
 
 
 def grade_of(keywords: str) -> tuple[int | None, bool]:

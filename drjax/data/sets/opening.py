@@ -7,12 +7,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from drjax.data.dicom_tags import with_tags
 from drjax.data.examples import LabelledSet
 from drjax.data.sets import odir, synthetic
 from drjax.data.sets.grade_folders import open_grade_folders
 from drjax.data.sets.joining import join_rows
 from drjax.data.sets.known import KNOWN_SETS, KnownSet
-from drjax.data.sets.label_table import read_label_table
+from drjax.data.sets.label_table import open_label_table, read_published_table
+from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.files import cache_dir
 
@@ -38,7 +40,8 @@ def open_set(
             folder per grade.
         data_dir: Holds each known set in a folder of its name.
         images: The photographs' folder. By default a table's own, or a known set's usual one.
-        columns: A label table's unusual headers, by role. Other kinds of set refuse them.
+        columns: A label table's unusual headers, by role, and its `values`, as `read_table` takes
+            them. Other kinds of set refuse them.
         tasks: The header of each further task's column, or "" for its usual one. A set without
             that column has no labels for the task.
 
@@ -58,8 +61,7 @@ def open_set(
     if source not in KNOWN_SETS and path.is_file():
         if not columns and (form := _odir_form(path)):
             return _open_known("odir", form, path.parent, images, tasks)
-        rows, patient_source = read_label_table(path, columns, tasks)
-        return join_rows(_own_name(path), rows, images or path.parent, patient_source, tasks)
+        return open_label_table(_own_name(path), path, images or path.parent, columns, tasks)
     if source not in KNOWN_SETS and not path.is_dir():
         raise UserError(
             f"{source} is no file, no folder and no known set. Give a label table, a folder "
@@ -67,7 +69,7 @@ def open_set(
         )
     for role in columns:
         raise UserError(
-            f"`{role}_column` names a column of a label table, and {source} is a "
+            f"`{setting_of(role)}` names a column of a label table, and {source} is a "
             f"{'known set' if source in KNOWN_SETS else 'folder'}. Leave it out, or give the "
             "table itself, with its photographs' folder as `images=FOLDER`."
         )
@@ -81,7 +83,7 @@ def open_set(
             f"`images` goes with a label table, and {source} is a folder. "
             "Give the table, or leave out `images`."
         )
-    return open_grade_folders(_own_name(path), path)
+    return with_tags(open_grade_folders(_own_name(path), path))
 
 
 def generated_set(name: str, count: int, size: int, site: int) -> LabelledSet:
@@ -91,7 +93,7 @@ def generated_set(name: str, count: int, size: int, site: int) -> LabelledSet:
     with FileLock(f"{folder}.lock"):
         if not folder.is_dir():
             synthetic.write_synthetic_set(folder, count, size, seed=0, site=site)
-    rows, patient_source = read_label_table(folder / "labels.csv", {}, {}, published=True)
+    rows, patient_source = read_published_table(folder / "labels.csv", {})
     bare = (dataclasses.replace(row, other=()) for row in rows)
     return join_rows(name, bare, folder / "images", patient_source)
 

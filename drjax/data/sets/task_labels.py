@@ -44,7 +44,7 @@ def _column(table: Table, task: str, named: str) -> list[int | None]:
 
 
 def _usual_header(table: Table, task: str) -> str | None:
-    others = list(table.others())
+    others = [header for header in table.others() if header not in table.of_both_eyes]
     # Beside `p_oedema`, the column `oedema` is a model's answer.
     answer = find_header(task, others) if find_header(f"p_{task}", others) else None
     others = [header for header in others if header != answer]

@@ -1,21 +1,36 @@
 """The one reader and writer of tables: labels as people save them, and predictions."""
 
+import dataclasses
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from drjax.data.tables.by_eye import by_eye
 from drjax.data.tables.cells import EYES, MISSING, TEXT
-from drjax.data.tables.files import Row, read_rows
-from drjax.data.tables.headers import Roles
+from drjax.data.tables.faults import Faults, refuse_all
+from drjax.data.tables.files import read_rows
+from drjax.data.tables.headers import VALUES, Roles
 from drjax.data.tables.table import Table
+from drjax.data.tables.values import with_values
 from drjax.data.tables.writing import table_writer, unguarded, write_table
 from drjax.errors import UserError
 
-__all__ = ["EYES", "MISSING", "TEXT", "Table", "read_table", "table_writer", "write_table"]
+__all__ = [
+    "EYES",
+    "MISSING",
+    "TEXT",
+    "Table",
+    "parse_table",
+    "read_table",
+    "table_writer",
+    "write_table",
+]
 
+Parsed = TypeVar("Parsed")
 _WORD = re.compile(r"[^\W_]")
 
 
@@ -35,10 +50,12 @@ def read_table(
             own name and to its usual headers.
         optional: Roles that may have one.
         columns: Headers that the user named, by role. An empty header turns the role off.
+            Under `values` stand lines such as `eye:1=right,2=left`, which translate cells.
         named_for_another: The user named them for another table, so this one may lack them.
 
     Returns:
-        The table. Its cells are text until a method such as `grades` parses a column.
+        The table. Its cells are text until a method such as `grades` parses a column. If the
+        images stand in left and right columns, it has an entry for each, and a column `eye`.
 
     Raises:
         UserError: If the file is no table, or a role has no column or several.
@@ -47,32 +64,80 @@ def read_table(
         >>> table = read_table("train.csv", ["image", "label"], optional=["patient"])
         >>> images, labels = table.text("image"), table.grades("label")
     """
-    path = Path(path)
-    roles = Roles(required, optional, columns or {}, named_for_another)
+    return parse_table(
+        lambda table: table, path, required, optional, columns, named_for_another=named_for_another
+    )
+
+
+def parse_table(
+    parse: Callable[[Table], Parsed],
+    path: Path | str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    *,
+    named_for_another: bool = False,
+) -> Parsed:
+    """`parse` of what `read_table` returns, or one error for the faults of every kind.
+
+    Rows at fault are set aside and the rest is parsed again, so that no check hides a later one.
+    """
+    named = dict(columns or {})
+    rules = named.pop(VALUES, None)
+    roles = Roles(required, optional, named, named_for_another)
+    header_row, table, ragged = _read_cells(Path(path), roles)
+    faults: list[UserError] = [*ragged]
+    if not (table or faults):
+        raise UserError(f"{path} has a header but no rows. Check that it was saved whole.")
+    try:
+        table = by_eye(table) if table else table
+        located = table.roles.locate(table.headers, f"{path}, row {header_row}")
+        table = dataclasses.replace(table, located=located)
+        table = table if rules is None else with_values(table, rules)
+    except UserError as error:
+        refuse_all([error, *faults])
+    while table:
+        try:
+            parsed = parse(table)
+        except Faults as error:
+            faults.append(error)
+            if not error.rows:
+                break
+            table = table.without(error.rows)
+        except UserError:
+            if not faults:  # or else it may come only of the rows that were set aside
+                raise
+            break
+        else:
+            break
+    refuse_all(faults)
+    return parsed
+
+
+def _read_cells(path: Path, roles: Roles) -> tuple[int, Table, list[Faults]]:
+    """The header's row, the table below it, and the rows left out for having too many cells."""
     rows = (row for row in read_rows(path, roles) if any(map(str.strip, row[1])))
-    number, cells = next(rows, (0, []))
+    header_row, cells = next(rows, (0, []))
     if not cells:
-        raise UserError(f"{path} is empty. It needs the columns {' and '.join(required)}.")
+        raise UserError(f"{path} is empty. It needs the columns {' and '.join(roles.required)}.")
     headers = [unguarded(cell).strip() for cell in cells]
-    located = roles.locate(headers, f"{path}, row {number}")
     if len(headers) > 1:  # a row without a letter or a digit is a rule drawn across the table
         rows = (row for row in rows if any(map(_WORD.search, row[1])))
 
-    numbers: list[int] = []
-    blocks = []
+    width = len(headers)
+    numbers, blocks, ragged = [], [np.empty((0, width), TEXT)], []
     while block := list(itertools.islice(rows, 4096)):
-        numbers += [number for number, _ in block]
-        blocks.append(np.array([_fitted(path, row, len(headers)) for row in block], TEXT))
-    if not blocks:
-        raise UserError(f"{path} has a header but no rows. Check that it was saved whole.")
-    return Table(path, headers, numbers, list(np.concatenate(blocks).T), located, roles)
-
-
-def _fitted(path: Path, row: Row, width: int) -> list[str]:
-    number, cells = row
-    if any(map(str.strip, cells[width:])):
-        raise UserError(
-            f"{path}, row {number}: {len(cells)} cells stand under {width} headers. Give every "
-            "column a header, and put quotation marks around a value that holds the separator."
-        )
-    return [unguarded(cell) for cell in cells[:width]] + [""] * (width - len(cells))
+        fitted = []
+        for number, cells in block:
+            if any(map(str.strip, cells[width:])):
+                problem = (
+                    f"{len(cells)} cells stand under {width} headers. Give every column a header, "
+                    "and put quotation marks around a value that holds the separator."
+                )
+                ragged.append(Faults([f"{path}, row {number}: {problem}"], [number]))
+            else:
+                numbers.append(number)
+                fitted.append([*map(unguarded, cells[:width]), *[""] * (width - len(cells))])
+        blocks.append(np.array(fitted, TEXT).reshape(-1, width))
+    columns = list(np.concatenate(blocks).T)
+    return header_row, Table(path, headers, numbers, columns, {}, roles), ragged

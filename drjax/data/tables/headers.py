@@ -8,7 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from drjax.data.tables.cells import folded, plain, unpadded
-from drjax.errors import UserError
+from drjax.data.tables.faults import refuse_all
+from drjax.data.tables.sides import eye_pairs, photograph_field
+
+VALUES = "values"  # beside the headers that the user named, the lines for `values.with_values`
+MACULOPATHY = "maculopathy"  # names the column of M0 and M1
+MACULOPATHY_HEADERS = "m(grade)?|maculopathy(grade|level)?"
 
 # Each entry is a pattern for a header without its letter case, spaces and punctuation.
 # Besides these, every role answers to its own name.
@@ -84,6 +89,11 @@ def choice(role: str, header: str = "HEADER") -> str:
     return f"`{role}_column={header and shlex.quote(header)}`"
 
 
+def setting_of(key: str) -> str:
+    """The setting that put this key among the headers that the user named."""
+    return key if key == VALUES else f"{key}_column"
+
+
 def _usual(role: str) -> str:
     return "|".join(filter(None, [header_key(role), USUAL_HEADERS.get(role)]))
 
@@ -96,13 +106,16 @@ class Roles:
     optional: Sequence[str]
     named: Mapping[str, str]
     named_for_another: bool = False  # so where this table lacks such a header, the usual ones count
+    id_is_patient: bool = False
 
     def fit(self, cells: Sequence[str]) -> int:
         """How much a row looks like the header: the number of roles that it names."""
+        cells = self._with_pairs(cells)
         return sum(bool(self._candidates(role, cells)) for role in self._all())
 
     def required_fit(self, cells: Sequence[str]) -> tuple[int, int]:
         """How many required roles a row names: counting stand-ins, and then not."""
+        cells = self._with_pairs(cells)
         named = [role for role in self.required if self._candidates(role, cells)]
         others = (self._stood_in_for(role, cells) for role in self.required if role not in named)
         return len(named) + sum(others), len(named)
@@ -117,24 +130,31 @@ class Roles:
     def locate(self, headers: Sequence[str], where: str) -> dict[str, int]:
         """Each role's column number. `where` names the header row in messages."""
         located: dict[str, int] = {}
+        faults = []
         for role in self._all():
             found = self._candidates(role, headers)
             if len(found) > 1:
                 both = " and ".join(repr(headers[column]) for column in found)
-                raise UserError(
-                    f"{where}: {both} could each be the {role} column. "
+                faults.append(
+                    f"{both} could each be the {role} column. "
                     f"Rename one, or choose with {choice(role)}."
                 )
-            if found and found[0] in located.values():
-                raise UserError(
-                    f"{where}: {headers[found[0]]!r} is named for two roles. "
+            elif found and found[0] in located.values():
+                faults.append(
+                    f"{headers[found[0]]!r} is named for two roles. "
                     f"Give `{role}_column` another header."
                 )
-            if found:
+            elif found:
                 located[role] = found[0]
             elif self._is_needed(role, headers):
-                raise UserError(f"{where}: {self._absence(role, headers)}")
+                faults.append(self._absence(role, headers))
+        refuse_all([f"{where}: {fault}" for fault in faults])
         return located
+
+    def _with_pairs(self, cells: Sequence[str]) -> list[str]:
+        """The cells, and the header that each pair of left and right columns would get."""
+        stems = eye_pairs(cells, self.named.values())
+        return [*cells, *stems, *("image" for stem in stems if photograph_field(stem) is not None)]
 
     def _absence(self, role: str, headers: Sequence[str]) -> str:
         other = self._stand_in(role)
@@ -187,6 +207,13 @@ class Roles:
         if not self.named.get(STAND_INS.get(role, "")):
             yield VAGUE_HEADERS.get(role, ""), False
         yield from ((pattern, True) for pattern in RANKED_HEADERS.get(role, []))
+        if role == "patient" and self.id_is_patient:
+            yield "id", True
+        if role == "label" and not self.named.get(STAND_INS[role]):
+            if not any(is_headed("l(eft)?(eye)?(grade)?", header) for header in headers):
+                yield "rm?(grade)?", False  # the English codes, where R is not the right eye
+            if any(is_headed(MACULOPATHY_HEADERS, header) for header in headers):
+                yield "retinopathy(level)?", False
         # They mean the prediction where one is asked for, and else the reference.
         graded = "grade" if "grade" in self._all() else "label"
         if role == STAND_INS[graded] and not self._candidates(graded, headers):

@@ -12,6 +12,7 @@ from drjax.errors import UserError
 
 IDENTITY = ("patient", "eye", "visit")
 FILE_NAMES = "the file names"
+ROWS = "the table's rows"
 MOST_IMAGES = 16  # of one patient, where the patient is only inferred
 
 # What people and spreadsheets write where nobody knows. A cell of punctuation alone is such too.
@@ -40,7 +41,20 @@ def read_identity(table: Table) -> Identity:
     """The patient, the eye and the visit of each row.
 
     A table that names no patient takes them from its images' names, as they are written in it.
+    Where a row holds both eyes, the row itself stands in for a patient that is not named.
     """
+    columns, source = _named_identity(table)
+    if not table.written_headers or (table.was_named("patient") and "patient" not in table):
+        return Identity(columns, source)
+    patients = columns.get("patient", [""] * len(table))
+    of_column = any(_known_ids(table, "patient"))
+    if not of_column and len(set(zip(table.rows, patients, strict=True))) > len(set(table.rows)):
+        patients = [""] * len(table)  # the names would part a row's eyes
+    filled = [who or f"row {row}" for who, row in zip(patients, table.rows, strict=True)]
+    return Identity(columns | {"patient": filled}, source if any(patients) else ROWS)
+
+
+def _named_identity(table: Table) -> Identity:
     columns = {role: _known_ids(table, role) for role in IDENTITY if role in table}
     if "eye" in columns:
         columns["eye"] = list(map(parse_eye, table.known_text("eye")))
@@ -56,10 +70,19 @@ def read_identity(table: Table) -> Identity:
     return Identity(columns, named.patient_source)
 
 
+def settled_roles(table: Table) -> list[str]:
+    """The roles of IDENTITY that a column fills, or that the user turned off."""
+    return [role for role in IDENTITY if table.was_named(role) or any(_known_ids(table, role))]
+
+
+def names_nobody(cell: str) -> bool:
+    return bool(_NOBODY.fullmatch(plain(cell)))
+
+
 def _known_ids(table: Table, role: str) -> list[str]:
     """A column of IDs, with "" for a cell such as `unknown` or `-`, which many rows may share."""
     cells = table.known_text(role)
-    nobody = {cell for cell in set(cells) if _NOBODY.fullmatch(plain(cell))}
+    nobody = set(filter(names_nobody, set(cells)))
     # One letter is an ID where the others are letters too.
     nobody -= {"x", "X"} if all(len(cell) <= 1 for cell in set(cells) - nobody) else set()
     return ["" if cell in nobody else cell for cell in cells]

@@ -1,9 +1,11 @@
 """Refuses columns that parse as grades, and probably mean something else."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from drjax.data.tables.cells import parse_grade
+from drjax.data.tables.english import holds_codes, parse_code
 from drjax.data.tables.headers import (
     REFERRAL_HEADERS,
     STAND_INS,
@@ -12,7 +14,7 @@ from drjax.data.tables.headers import (
     holds_predictions,
     is_headed,
 )
-from drjax.data.tables.references import FALLBACK
+from drjax.data.tables.references import FALLBACK, References
 from drjax.data.tables.table import Table
 from drjax.errors import UserError
 
@@ -61,20 +63,25 @@ def refuse_yes_no_as_grades(table: Table, role: str, grades: Answers) -> None:
     )
 
 
-def refuse_outranked_labels(table: Table, grades: Answers) -> None:
+def refuse_outranked_labels(table: Table, references: References) -> None:
     """Beside a column such as `Corrected grade`, the column `grade` is not the truth."""
     if "label" not in table or table.was_named("label"):
         return
     if re.search(_AUTHORITY_WORDS, header_key(header := table.header("label"))):
         return
+    coded = holds_codes(table, "label")
+    parse: Callable[[str], Any] = (lambda cell: parse_code(cell).r) if coded else parse_grade
+    grades = [code.r for code in references.codes] if coded else references.grades
     for other in table.others():
         key = header_key(other)
-        about_grades = re.search(f"{_GRADE_WORDS}|label|dr$|^dr", key) and "gradeab" not in key
-        alone = re.fullmatch(f"({_AUTHORITY_WORDS})(ed|ions?|des?|ion)?", key)
+        about_grades = (
+            re.search(f"{_GRADE_WORDS}|label|dr$|^dr|retinopathy", key) and "gradeab" not in key
+        )
+        alone = re.fullmatch(f"({_AUTHORITY_WORDS})(ed|ions?|des?|ion)?r?", key)
         if not (alone or (about_grades and re.search(_AUTHORITY_WORDS, key))):
             continue
         try:
-            rivals = table.with_role("rival", other).parse("rival", parse_grade, "a grade")
+            rivals = table.with_role("rival", other).parse("rival", parse, "a grade")
         except UserError:
             continue
         marks_rows = alone and set(rivals) <= {0, 1, None}  # as `Reviewed` does

@@ -1,16 +1,17 @@
 """A table's columns by role, and the errors that point at its cells."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Shaped
 
 from drjax.data.tables import cells
-from drjax.data.tables.headers import STAND_INS, Roles, choice
+from drjax.data.tables.faults import Faults, row_runs
+from drjax.data.tables.headers import STAND_INS, VALUES, Roles, choice
 from drjax.errors import UserError
 from drjax.grades import GRADE_NAMES
 
@@ -18,38 +19,51 @@ Value = TypeVar("Value")
 LISTED_FAULTS = 10
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Table:
     """A table's columns, by role. Every list has one entry for each row that is not blank."""
 
     path: Path
     headers: list[str]
     rows: list[int]  # each entry's row number, as a spreadsheet shows it
-    _columns: list[Shaped[np.ndarray, " rows"]]
-    _located: dict[str, int]  # each role's column
-    _roles: Roles
+    columns: list[Shaped[np.ndarray, " rows"]]
+    located: dict[str, int]  # each role's column
+    roles: Roles
+    # A row for each patient gives an entry for each photograph. These are set only then.
+    written_headers: Sequence[list[str]] = ()  # each entry's headers, as the file has them
+    of_both_eyes: frozenset[str] = frozenset()  # the headers of the columns that name no side
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, role: str) -> bool:
-        return role in self._located
+        return role in self.located
 
     def header(self, role: str) -> str:
-        return self.headers[self._located[role]]
+        return self.headers[self.located[role]]
 
     def was_named(self, role: str) -> bool:
         """Whether the user chose this role's column, or turned the role off."""
-        return self._roles.chosen(role, self.headers)
+        return self.roles.chosen(role, self.headers)
 
     def with_role(self, role: str, header: str) -> "Table":
         """This table, with the column of that header playing one more role."""
         column = {name: column for column, name in self._other_headers().items()}.get(header)
-        located = self._located | {role: self.headers.index(header) if column is None else column}
-        return Table(self.path, self.headers, self.rows, self._columns, located, self._roles)
+        located = self.located | {role: self.headers.index(header) if column is None else column}
+        return dataclasses.replace(self, located=located)
+
+    def without(self, rows: Collection[int]) -> "Table":
+        """This table, less the entries of these row numbers."""
+        kept = [index for index, row in enumerate(self.rows) if row not in rows]
+        return dataclasses.replace(
+            self,
+            rows=[self.rows[index] for index in kept],
+            columns=[column[kept] for column in self.columns],
+            written_headers=self.written_headers and [self.written_headers[i] for i in kept],
+        )
 
     def text(self, role: str) -> list[str]:
-        return self._columns[self._located[role]].tolist()
+        return self.columns[self.located[role]].tolist()
 
     def known_text(self, role: str) -> list[str]:
         """Text, with "" for a cell such as `NA`, and throughout if there is no such column."""
@@ -95,35 +109,47 @@ class Table:
                 values[cell] = parse(cell)
             except ValueError:
                 continue
-        self.refuse([cell not in values for cell in column], role, f"is not {expected}.")
+        other = f" To translate a word or a code, give `{VALUES}=COLUMN:OLD=NEW`."
+        problem = f"is not {expected}.{'' if VALUES in expected else other}"
+        self.refuse([cell not in values for cell in column], role, problem)
         return [values[cell] for cell in column]
 
     def others(self) -> dict[str, Shaped[np.ndarray, " rows"]]:
         """The columns that play no role, by header. A repeated header gets its column's number."""
-        return {name: self._columns[column] for column, name in self._other_headers().items()}
+        return {name: self.columns[column] for column, name in self._other_headers().items()}
 
     def place(self, index: int) -> str:
         return f"{self.path}, row {self.rows[index]}"
 
-    def error(self, index: int, role: str, problem: str) -> UserError:
+    def error(self, index: int, role: str, problem: str) -> Faults:
         """An error that points at the cell of entry `index`, then says `problem` of its value."""
-        cell = self._shown(index, role)
-        return UserError(f"{self.place(index)}, column {self.header(role)!r}: {cell} {problem}")
+        headers = self.written_headers[index] if self.written_headers else self.headers
+        where = f"{self.place(index)}, column {headers[self.located[role]]!r}"
+        return Faults([f"{where}: {self._shown(index, role)} {problem}"], [self.rows[index]])
 
     def refuse(self, wrong: Sequence[bool] | np.ndarray, role: str, problem: str) -> None:
         """Raises `error` for the first entry that is `wrong`, and lists the other such rows."""
         if not (found := np.flatnonzero(wrong).tolist()):
             return
         first, *rest = found
-        listed = [f"{self.rows[i]} ({self._shown(i, role)})" for i in rest[:LISTED_FAULTS]]
-        if len(rest) > LISTED_FAULTS:
-            listed.append(f"and {len(rest) - LISTED_FAULTS:,} more")
+        if len(rest) <= LISTED_FAULTS:
+            listed = dict.fromkeys(f"{self.rows[i]} ({self._shown(i, role)})" for i in rest)
+        else:  # by value, since a few words usually fill them all
+            rows: dict[str, list[int]] = {}
+            for index in rest:
+                rows.setdefault(self._shown(index, role), []).append(self.rows[index])
+            values = list(rows)
+            later = [row for value in values[LISTED_FAULTS:] for row in rows[value]]
+            rows = {value: rows[value] for value in values[:LISTED_FAULTS]}
+            rows |= {"other values": later} if later else {}
+            listed = dict.fromkeys(f"{row_runs(rows[value])} ({value})" for value in rows)
         also = f" The same goes for row{'s' * (len(rest) > 1)} {', '.join(listed)}." if rest else ""
-        raise self.error(first, role, problem + also)
+        messages = self.error(first, role, problem + also).messages
+        raise Faults(messages, (self.rows[index] for index in found))
 
     def refuse_blank_choices(self, apart_from: Sequence[str] = ()) -> None:
         """A column that the user named and that holds nothing would be ignored without a word."""
-        for role in self._located:
+        for role in self.located:
             if role not in apart_from and self.was_named(role) and not any(self.known_text(role)):
                 raise UserError(
                     f"{self.path}: the column {self.header(role)!r} is empty. "
@@ -131,33 +157,13 @@ class Table:
                 )
 
     def _shown(self, index: int, role: str) -> str:
-        return repr(self._columns[self._located[role]][index][:80])
+        return repr(self.columns[self.located[role]][index][:80])
 
     def _other_headers(self) -> dict[int, str]:
         # The site's column stays among the others, so that results can be grouped by its header.
-        taken = {column for role, column in self._located.items() if role != "site"}
+        taken = {column for role, column in self.located.items() if role != "site"}
         found: dict[int, str] = {}
         for column, header in enumerate(self.headers):
             if header and column not in taken:
                 found[column] = f"{header} ({column + 1})" if header in found.values() else header
         return found
-
-
-def refuse_all(faults: Sequence[str]) -> None:
-    """Raises one error for the faults of a table, so that it can be mended in one go."""
-    if faults:
-        more = len(faults) - LISTED_FAULTS
-        rest = [f"There are {more:,} more faults."] if more > 0 else []
-        raise UserError("\n".join([*faults[:LISTED_FAULTS], *rest]))
-
-
-def read_together(*readers: Callable[[], Any]) -> list[Any]:
-    """What each reader returns. If some refuse the table, one error gives all of their reasons."""
-    results, faults = [], []
-    for read in readers:
-        try:
-            results.append(read())
-        except UserError as error:
-            faults.append(str(error))
-    refuse_all(faults)
-    return results
