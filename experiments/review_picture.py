@@ -1,10 +1,9 @@
 """Makes the README's picture: the worklist, for generated images. It needs Chromium.
 
-make demo && python experiments/review_picture.py [MODEL]
+python experiments/review_picture.py
 """
 
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -17,11 +16,11 @@ from drjax.data.sets.synthetic import draw_fundus
 from drjax.workflows.predict import predict
 
 ROOT = Path(__file__).parents[1]
-DEMO, PICTURE = ROOT / "runs" / "demo" / "seed42", ROOT / "docs" / "review.jpg"
+MODEL, PICTURE = ROOT / "tests" / "fixtures" / "model_format1", ROOT / "docs" / "review.jpg"
 GRADES = ((0, 0), (2, 1), (0, 1), (3, 1), (0, 0), (2, 2), (1, 0), (0, 0))  # of each pair of eyes
 
 
-def main(model: Path | str = DEMO) -> None:
+def main() -> None:
     tune_process()
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
@@ -30,7 +29,7 @@ def main(model: Path | str = DEMO) -> None:
             for eye, grade in zip(("right", "left"), grades, strict=True):
                 drawn = Image.fromarray(draw_fundus(grade, rng, 512)[0])
                 drawn.save(folder / f"{patient}_{eye}.png")
-        predict(load_model(model), [folder], folder / "grades.csv", folder / "review.html")
+        predict(load_model(MODEL), [folder], folder / "grades.csv", folder / "review.html")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.goto((folder / "review.html").as_uri())
@@ -43,4 +42,4 @@ def main(model: Path | str = DEMO) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

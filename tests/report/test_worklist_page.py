@@ -119,7 +119,7 @@ def test_patients_come_by_urgency_with_both_eyes_and_the_ungraded_have_a_queue(r
     assert reader.open(clinic).listed() == ["P3", "P2", "P1", "P4"]
     right, left = reader.tab.locator(".eye").all_inner_texts()
     assert "Right eye" in right and "4 Proliferative" in right and "0 No DR" in left
-    assert "An eye not graded" in reader.press("End").text("#who")
+    assert "Eye ungraded" in reader.press("End").text("#who")
     assert "Not referable" not in reader.text("#who")
     assert reader.press("q").listed() == ["P4", "P5"]
     assert Status.BLURRED.advice in reader.press("ArrowRight").text(CURRENT)
@@ -161,6 +161,11 @@ def test_a_copied_folder_zooms_and_pans_at_each_photographs_own_resolution(reade
     mouse.move(x + 50, y)
     mouse.up()
     assert reader.picture()["x"] == pytest.approx(zoomed["x"] + 50)
+    touch = reader.tab.context.new_cdp_session(reader.tab)
+    for kind, reach in (("touchStart", 60), ("touchMove", 120), ("touchEnd", 120)):
+        fingers = [{"x": x, "y": y, "id": 0}, {"x": x + reach, "y": y, "id": 1}]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert reader.picture()["width"] == pytest.approx(2 * zoomed["width"], rel=0.01)
     assert reader.press("f").tab.locator(".eye:visible").count() == 1
 
 
@@ -268,6 +273,12 @@ def test_grades_of_only_0_and_1_are_not_taken_for_no_and_yes(reader, clinic):
     table = reader.open(clinic).press("0 ArrowRight " * 5 + "1").save()
     assert sorted(e.label for e in read_label_table(table, {}, {})[0]) == [0] * 5 + [1]
     assert reader.load(table).startswith("Loaded 6 entries")
+
+
+def test_a_thumbnail_takes_no_label_since_training_would_refuse_it(reader):
+    reader.open(write(reader.folder / "review.html", made_up([Made("a.jpg", answer="too_small")])))
+    assert Status.TOO_SMALL.advice in reader.press("2").text("#message")
+    assert reader.entry() == "not graded" and reader.press("u").entry() == "ungradable"
 
 
 def test_names_and_notes_stay_text_and_come_back_as_they_were(reader):

@@ -124,7 +124,7 @@ function listRow(patient, index) {
       " ",
       element("bdi", "muted", visit),
     ),
-    element("span", "done", yours && `You: ${yours}${isDone(patient) ? " ✓" : " …"}`),
+    element("span", "done", yours && `You: ${yours}${isDone(patient) ? " ✓" : " so far"}`),
     element("span", "muted", riskWords(patient)),
     element("span", "tags muted", ...tags, size),
   );

@@ -57,8 +57,12 @@ function showQueue(refused) {
 }
 
 function judge(changes) {
-  if (chosen.viewer.isShown) enter(chosen.photograph, changes);
-  else say("Nothing was entered, because this photograph is not on the screen.", true);
+  if (!chosen.viewer.isShown) {
+    say("Nothing was entered, because this photograph is not on the screen.", true);
+  } else if (chosen.photograph.status === "too_small" && changes.grade !== UNGRADABLE) {
+    // Training could not read it, and would refuse the whole table.
+    say(`Nothing was entered. ${data.advice.too_small}`, true);
+  } else enter(chosen.photograph, changes);
 }
 
 function cycleOedema() {

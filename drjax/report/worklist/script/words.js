@@ -34,7 +34,7 @@ export function patientTags(patient) {
   const eyes = new Set(patient.photographs.map((one) => one.eye));
   return [
     !(patient.incomplete && urgency === NOT_REFERABLE) && tag(...URGENCIES[urgency]),
-    patient.incomplete && urgency !== NOT_GRADED && tag("An eye not graded", "refused"),
+    patient.incomplete && urgency !== NOT_GRADED && tag("Eye ungraded", "refused"),
     eyes.size === 1 && !eyes.has("") && tag("One eye only", "refused"),
   ].filter(Boolean);
 }
