@@ -10,13 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, Real
 
 from drjax.model import arguments
-from drjax.model.architecture import (
-    FLIP_COUNTS,  # noqa: F401
-    FLIPS,
-    Architecture,
-    Compute,
-    find_backbone,
-)
+from drjax.model.architecture import FLIPS, Architecture, Compute, find_backbone
 from drjax.model.backbones.base import Backbone, Mode, Variables
 from drjax.model.dense import Params
 from drjax.model.heads import Head

@@ -81,13 +81,10 @@ def _retiling(backbone: Backbone, pixels: int, cells: int) -> Float[np.ndarray, 
     return np.array([np.interp(tiles, centres, one) for one in np.eye(cells)], np.float32)
 
 
-def grad_cam(
+def evidence_maps(
     architecture: Architecture, compute: Compute, variables: Variables, views: Views
 ) -> Evidence:
     return apply_explained(architecture, variables, views, compute).evidence
-
-
-evidence_maps = grad_cam
 
 
 def _log_odds_gradient(head: Head, logits: Logits) -> Logits:
