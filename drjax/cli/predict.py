@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from drjax.cli.flags import add_column_flags, add_model_flags, model_of, named_columns, user_path
+from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.inference.progress import progress_file
 from drjax.report.audit_text import dirt_advisory
@@ -105,7 +106,7 @@ def _patient_files(flags: argparse.Namespace) -> PatientFiles:
         )
     for role in () if flags.patients else named_columns(flags):
         raise UserError(
-            f"--{role}_column names a column of the table that says whose photograph is whose. "
-            "Give that table with --patients, or leave the flag out."
+            f"--{setting_of(role)} names a column of the table that says whose photograph is "
+            "whose. Give that table with --patients, or leave the flag out."
         )
     return PatientFiles(flags.patients, named_columns(flags), flags.patient_output)

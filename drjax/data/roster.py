@@ -1,4 +1,4 @@
-"""Whose photograph is whose, for `predict`: from a table, or from the files' DICOM tags."""
+"""Whose photograph is whose, for `predict`: from a table, or from the files themselves."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from drjax.data.dicom_tags import CAMERA, DICOM_TAGS, identity_in_tags
+from drjax.data.dicom_tags import CAMERA, tagged_identity
 from drjax.data.examples import NO_GRADE
 from drjax.data.image_names import ImageNames
 from drjax.data.predictions import Predictions
 from drjax.data.tables import EYES, TEXT, Table, parse_table
 from drjax.data.tables.faults import read_together, refuse_all
 from drjax.data.tables.headers import VALUES, choice, patient_key
-from drjax.data.tables.identity import read_identity
+from drjax.data.tables.identity import identity_in_names, read_identity
 from drjax.errors import UserError
 from drjax.status import Status
 
@@ -36,10 +36,9 @@ def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) ->
     return parse_table(match, path, ("image", "patient"), ("eye", "visit"), columns)
 
 
-def roster_in_tags(names: Sequence[str], files: Sequence[Path]) -> Roster | None:
-    """The same from the photographs' own files. None if no DICOM tag names a patient."""
-    columns = identity_in_tags(files)
-    return _roster(names, len(names), columns, DICOM_TAGS) if "patient" in columns else None
+def find_roster(names: Sequence[str], files: Sequence[Path]) -> Roster:
+    """What the photographs' DICOM tags say, or else their names. It may name nobody."""
+    return _roster(names, len(names), *tagged_identity(files, identity_in_names(names)))
 
 
 def _matched(table: Table, names: Sequence[str]) -> Roster:

@@ -1,5 +1,6 @@
 """Reads a DICOM file's pixels, and whose they are. Names and birth dates are never returned."""
 
+import hashlib
 import io
 import re
 import unicodedata
@@ -41,6 +42,7 @@ class Tags(NamedTuple):
     date: str = ""  # as 2024-01-31
     camera: str = ""
     patient_is_private: bool = False  # the ID may hold a name or a birth date
+    digest: str = ""  # of the image's UID and file name, to stand in for such an ID
     # These tell two people apart, and mean nothing outside this process.
     name_digest: int | None = None
     birth_digest: int | None = None
@@ -67,12 +69,12 @@ def read_tags(path: Path) -> Tags:
     try:
         # pydicom quotes a malformed value, such as a birth date, in a warning and in its log.
         with pydicom.config.disable_value_validation(), warnings.catch_warnings(action="ignore"):
-            return _tags(read_header(path)) if path.is_file() else Tags()
+            return _tags(read_header(path), path) if path.is_file() else Tags()
     except Exception:  # pydicom raises all kinds
         return Tags()
 
 
-def _tags(header: pydicom.Dataset) -> Tags:
+def _tags(header: pydicom.Dataset, path: Path) -> Tags:
     def text(keyword: str) -> str:
         return str(header.get(keyword) or "").strip()
 
@@ -98,6 +100,7 @@ def _tags(header: pydicom.Dataset) -> Tags:
         date=f"{taken[:4]}-{taken[4:6]}-{taken[6:]}" if len(taken) == 8 and taken != birth else "",
         camera=camera if set(secrets).isdisjoint(re.findall(r"\w+", _bare(camera))) else "",
         patient_is_private=private,
+        digest=hashlib.sha256(f"{text('SOPInstanceUID')} {path.name!a}".encode()).hexdigest()[:12],
         name_digest=hash(name) if (name := _bare(text("PatientName")).strip("^ ")) else None,
         birth_digest=hash(birth) if birth else None,
     )

@@ -117,6 +117,7 @@ def patients_summary(patients: Patients) -> str:
         f"{np.sum(~table.graded):,} have an eye with no gradable image.",
         *findings_text(patients.findings, table.referred, f"{noun.capitalize()}s"),
         *incomplete_notes(patients.units.caveats, noun),
+        f"Patients are known from {patients.source}.",
     ]
     if patients.absent:
         lines.append(

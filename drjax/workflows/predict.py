@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from drjax.data.predictions import Predictions, TaskColumns, table_name, write_predictions
+from drjax.data.roster import Roster, find_roster, read_roster
 from drjax.data.tables import TEXT, write_table
 from drjax.errors import UserError
 from drjax.files import is_folder, write_output
@@ -19,14 +20,7 @@ from drjax.inference.photographs import Photograph, check_output_beside, find_ph
 from drjax.inference.progress import Columns, finish, progress_file
 from drjax.inference.trees import flatten, unflatten
 from drjax.report.worklist.maps import Maps, summed_maps
-from drjax.scoring.patient_table import (
-    Patients,
-    Roster,
-    find_roster,
-    patients_of,
-    read_roster,
-    with_grades,
-)
+from drjax.scoring.patient_table import Patients, patients_of, with_grades
 
 _CHECKED_FOR_DIRT = 512  # photographs; enough for a word of advice
 _MAPS = "maps"  # their name among the columns that a stopped job keeps
@@ -34,7 +28,7 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 class PatientFiles(NamedTuple):
-    roster: Path | None = None  # says whose photograph is whose; else the photographs' names do
+    roster: Path | None = None  # says whose photograph is whose; else their tags or names do
     columns: Mapping[str, str] = {}  # its unusual headers, by role
     output: Path | None = None  # for a row per patient
 
@@ -73,7 +67,8 @@ def predict(
     photographs, passed_over = find_photographs(paths, repeats=False)
     names = [table_name(photograph.name) for photograph in photographs]
     _check_outputs(table, page, patient_files, photographs)
-    roster = _roster(patient_files, names) if page or patient_files.output else None
+    files = [Path(str(photograph.source)) for photograph in photographs]
+    roster = _roster(patient_files, names, files) if page or patient_files.output else None
 
     model = model.for_job(len(photographs))
     spots: dict[str, SpotMap] = {}
@@ -106,7 +101,6 @@ def predict(
     if roster and page:
         from drjax.report.worklist.page import write_worklist  # only a page pays for Jinja
 
-        files = [Path(str(photograph.source)) for photograph in photographs]
         shown, origin = with_grades(roster, rows), model.saved.origin
         write_worklist(page, shown, files, Maps(**maps), origin, passed_over, _source(paths))
     progress_file(table).unlink(missing_ok=True)
@@ -149,14 +143,15 @@ def _as_predictions(names: Sequence[str], outputs: dict[str, Any]) -> Prediction
     )
 
 
-def _roster(patient_files: PatientFiles, names: Sequence[str]) -> Roster:
+def _roster(patient_files: PatientFiles, names: Sequence[str], files: Sequence[Path]) -> Roster:
     if patient_files.roster:
         return read_roster(patient_files.roster, patient_files.columns, names)
-    roster = find_roster(names)
+    roster = find_roster(names, files)
     if patient_files.output and not any(roster.rows.text("patient")):
         raise UserError(
-            "`patient_output` needs to know whose photograph is whose, and names such as "
-            f"{names[0]!r} do not say. Give a table of images and patients as `patients`."
+            "`patient_output` needs to know whose photograph is whose. No DICOM tag says, and "
+            f"names such as {names[0]!r} do not say. Give a table of images and patients as "
+            "`patients`."
         )
     return roster
 

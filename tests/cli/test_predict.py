@@ -134,16 +134,22 @@ def test_the_page_takes_its_patients_from_a_table_or_else_from_the_names():
 def test_a_dicom_file_is_shown_by_its_pixels_alone_and_is_graded_once(capsys):
     dicom = Dataset()
     dicom.SOPClassUID, dicom.PatientName = "1.2.840.10008.5.1.4.1.1.77.1.5.1", "Secret^Name"
+    dicom.PatientID, dicom.PatientBirthDate, dicom.ImageLaterality = "H17", "19610203", "R"
+    dicom.StudyDate, dicom.Manufacturer = "20240131", "Acme"
     dicom.set_pixel_data(eye(4), "RGB", 8)
     dicom.save_as("clinic/a.dcm", enforce_file_format=True)
     for _ in range(2):
-        assert predict("clinic", "--report=clinic/page.html") == 0
+        assert predict("clinic", "--report=clinic/page.html", "--patient_output=people.csv") == 0
         said = capsys.readouterr().out
         assert "Graded 5 of 7" in said and "keep the two together" in said
     (copy,) = Path("clinic/page.html.pictures.drjax").iterdir()
     with Image.open(copy) as shown:
         assert np.abs(np.asarray(shown, int) - eye(4)).mean() < 2
-    assert b"Secret" not in copy.read_bytes() + Path("clinic/page.html").read_bytes()
+    (row,) = (row for row in read_rows(Path("people.csv")) if row["patient"])
+    tagged = [row[header] for header in ("patient", "visit", "camera", "right_status")]
+    assert tagged == ["H17", "2024-01-31", "Acme", "ok"]
+    written = b"".join(data for path, data in contents().items() if path.suffix != ".dcm")
+    assert not any(word in written + said.encode() for word in (b"Secret", b"19610203"))
 
 
 @pytest.mark.parametrize(

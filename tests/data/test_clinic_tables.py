@@ -13,7 +13,7 @@ from drjax.errors import UserError
 @pytest.fixture
 def sheet(tmp_path):
     def write(text):
-        (tmp_path / "t.csv").write_text(text)
+        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
         return tmp_path / "t.csv"
 
     for name in "abcdefgh":
@@ -72,10 +72,10 @@ def test_a_row_is_a_patient_and_an_eye_may_have_two_fields(sheet):
     headers = "Name,Left image 1,Left image 2,Right image 1,Right image 2,Left grade,Right grade"
     found = opened(sheet(f"{headers}\nAnn,a,b,,c,0,3\nBo,,,d,,,2\n"))
     assert eyes(found) == [
-        ("a", "row 2", "left", 0),
-        ("b", "row 2", "left", 0),
-        ("c", "row 2", "right", 3),
-        ("d", "row 3", "right", 2),
+        ("a", "patient of a", "left", 0),
+        ("b", "patient of a", "left", 0),
+        ("c", "patient of a", "right", 3),
+        ("d", "patient of d", "right", 2),
     ]
     assert found.patient_source == "the table's rows"
 
@@ -246,3 +246,18 @@ def test_many_faults_are_all_listed_by_value(sheet):
     rows = [f"{n},0,{'Poor' if n == 30 else 'Adequate'}" for n in range(2, 500)]
     said = faults_of(opened, sheet("\n".join(["image,label,gradable", *rows])))
     assert "rows 3 to 29, 31 to 499 ('Adequate'), 30 ('Poor')" in said
+
+
+def test_the_table_that_the_worklist_saves_is_read_as_it_is(sheet):
+    rows = [
+        "\ufeffimage,patient,eye,label,oedema_label,gradable,blind,note,entered,checksum",
+        '"a.jpg","p1","left","Mild","1","1","1","\'=1+1, ""or""\nso","2027-01-02T09:00Z","1e5"',
+        '"b.jpg","p1","right","0","","1","0","","2027-01-02T09:01Z","ab"',
+        '"c.jpg","","","","","0","0","","2027-01-02T09:02Z","cd"',
+        '"d.jpg","p2","left","","","","","R2M1?","2027-01-02T09:03Z","ef"',
+    ]
+    found = opened(sheet("\r\n".join(rows)))
+    assert eyes(found) == [("a", "p1", "left", 1), ("b", "p1", "right", 0)]
+    assert found.examples[0].task_labels == {"oedema": 1}
+    assert dict(found.examples[0].other)["note"] == '=1+1, "or"\nso'
+    assert [row.ungradable for row in found.unreferenced] == [True, False]

@@ -1,6 +1,7 @@
 """Patients from DICOM tags. Their names and birth dates must reach nothing."""
 
 import logging
+import re
 import warnings
 
 import numpy as np
@@ -8,7 +9,7 @@ import pydicom
 import pytest
 
 from drjax.cli.main import main
-from drjax.data.roster import roster_in_tags
+from drjax.data.roster import find_roster
 from drjax.data.sets.opening import open_set
 
 PRIVATE = ("zebulon", "quixote", "19610203", "1961-02-03", "030261", "610203")
@@ -32,7 +33,7 @@ def write(path, patient, side="L", **tags):
 
 
 def roster_of(*files):
-    return roster_in_tags([file.name for file in files], files)
+    return find_roster([file.name for file in files], files)
 
 
 def test_a_roster_needs_no_sheet(tmp_path):
@@ -47,7 +48,9 @@ def test_a_roster_needs_no_sheet(tmp_path):
     assert rows.text("eye") == ["left", "right", "", ""]
     assert rows.text("visit") == ["2024-01-31", "2024-02-01", "", ""]
     assert rows.other["camera"].tolist() == ["Acme NW400", "Acme NW400", "", ""]
-    assert roster_of(tmp_path / "c.jpg") is None
+    mixed = roster_of(tmp_path / "a.dcm", tmp_path / "7_left.jpg").rows
+    assert mixed.text("patient") == ["H17", "7"]
+    assert mixed.patient_source == "the DICOM tags and the file names"
 
 
 @pytest.mark.parametrize(
@@ -56,7 +59,9 @@ def test_a_roster_needs_no_sheet(tmp_path):
 def test_an_id_that_gives_the_person_away_is_withheld(tmp_path, patient):
     anonymous = {"PatientName": "", "PatientBirthDate": ""}
     files = write(tmp_path / "a", patient, **anonymous), write(tmp_path / "b", patient)
-    assert roster_of(*files).rows.text("patient") == ["withheld 1"] * 2
+    first, second, other = roster_of(*files, write(tmp_path / "c", "Quixote2")).rows.text("patient")
+    assert first == second != other
+    assert re.fullmatch("withheld [0-9a-f]{12}", first)
 
 
 def test_an_id_that_is_nobody_s_or_several_people_s_names_no_patient(tmp_path):
@@ -102,7 +107,7 @@ def test_no_name_or_birth_date_reaches_an_output_a_message_or_a_cache(
     printed = "".join(capsys.readouterr())
     said = f"{printed} {caplog.text} {[str(w.message) for w in caught]} {held!r}".encode()
     assert cached
-    assert "withheld 1" in printed
+    assert "withheld " in printed
     assert not [
         word for word in PRIVATE for text in (said, *cached) if word.encode() in text.lower()
     ]

@@ -1,7 +1,8 @@
 import numpy as np
 
 from drjax.data.predictions import Predictions, TaskColumns
-from drjax.scoring.patient_table import patients_of, read_roster
+from drjax.data.roster import read_roster
+from drjax.scoring.patient_table import patients_of
 
 # The image, its status, and its answer and probability for oedema.
 IMAGES = [

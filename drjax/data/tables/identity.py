@@ -50,7 +50,14 @@ def read_identity(table: Table) -> Identity:
     of_column = any(_known_ids(table, "patient"))
     if not of_column and len(set(zip(table.rows, patients, strict=True))) > len(set(table.rows)):
         patients = [""] * len(table)  # the names would part a row's eyes
-    filled = [who or f"row {row}" for who, row in zip(patients, table.rows, strict=True)]
+    # Named after a photograph, since the rows' numbers recur in every table.
+    first = {
+        row: name
+        for row, name in zip(table.rows[::-1], table.text("image")[::-1], strict=True)
+        if name
+    }
+    stand_ins = [f"patient of {first.get(row, f'row {row}')}" for row in table.rows]
+    filled = [who or stand_in for who, stand_in in zip(patients, stand_ins, strict=True)]
     return Identity(columns | {"patient": filled}, source if any(patients) else ROWS)
 
 
