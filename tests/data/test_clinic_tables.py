@@ -80,6 +80,11 @@ def test_a_row_is_a_patient_and_an_eye_may_have_two_fields(sheet):
     assert found.patient_source == "the table's rows"
 
 
+def test_a_patient_s_two_eyes_are_not_a_placeholder_s_two_rows(sheet):
+    path = sheet("ID,L file,R file,L grade,R grade\n1,a,b,0,2\n2,c,d,0,2\nAnn,e,f,0,2\n")
+    assert opened(path).examples[-1].patient == "Ann"
+
+
 def test_what_is_said_of_the_patient_is_no_label_of_each_eye(sheet):
     with pytest.raises(UserError, match="worse eye alone"):
         opened(sheet("ID,Left file,Right file,Grade\np1,a,b,3\n"))

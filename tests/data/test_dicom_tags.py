@@ -9,8 +9,10 @@ import pydicom
 import pytest
 
 from drjax.cli.main import main
+from drjax.data.predictions import Predictions
 from drjax.data.roster import find_roster
 from drjax.data.sets.opening import open_set
+from drjax.scoring.patient_table import patients_of
 
 PRIVATE = ("zebulon", "quixote", "19610203", "1961-02-03", "030261", "610203")
 
@@ -62,6 +64,17 @@ def test_an_id_that_gives_the_person_away_is_withheld(tmp_path, patient):
     first, second, other = roster_of(*files, write(tmp_path / "c", "Quixote2")).rows.text("patient")
     assert first == second != other
     assert re.fullmatch("withheld [0-9a-f]{12}", first)
+
+
+def test_the_table_of_patients_comes_from_the_tags(tmp_path):
+    files = [write(tmp_path / "a", "H1"), write(tmp_path / "b", "H2", Manufacturer="")]
+    roster = roster_of(*files, write(tmp_path / "c", "H1", "R"))
+    grades = np.array([0, 1, 3])
+    graded = Predictions(roster.rows.image, np.full(3, "ok"), grades, p_referable=grades / 4)
+    columns = patients_of(roster, graded).columns
+    assert columns["patient"] == ["H1", "H2"]
+    assert (columns["left_grade"], columns["right_grade"]) == ([0, 1], [3, None])
+    assert columns["camera"].tolist() == ["Acme NW400", "NW400"]
 
 
 def test_an_id_that_is_nobody_s_or_several_people_s_names_no_patient(tmp_path):

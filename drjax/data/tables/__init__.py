@@ -91,7 +91,8 @@ def parse_table(
         raise UserError(f"{path} has a header but no rows. Check that it was saved whole.")
     try:
         table = by_eye(table) if table else table
-        located = table.roles.locate(table.headers, f"{path}, row {header_row}")
+        joined = ", with each left and right pair as one column" * bool(table.written_headers)
+        located = table.roles.locate(table.headers, f"{path}, row {header_row}{joined}")
         table = dataclasses.replace(table, located=located)
         table = table if rules is None else with_values(table, rules)
     except UserError as error:

@@ -108,7 +108,9 @@ def read_sites(table: Table) -> list[str]:
 
 def _check_patients(table: Table, patients: Sequence[str]) -> None:
     """Refuses IDs that would make one patient of several, whose errors then hide each other."""
-    counts = collections.Counter(filter(None, patients))
+    counts = collections.Counter(
+        filter(None, dict(zip(table.rows, patients, strict=True)).values())
+    )
     rounded = set(filter(_ROUNDED_AND_SAVED.fullmatch, counts))
     rounded = rounded if 2 * len(rounded) > len(counts) else set()  # one may be chance
     rounded |= set(filter(_ROUNDED.fullmatch, counts))
