@@ -76,11 +76,12 @@ def test_the_documented_functions_run():
 
 
 def test_no_message_below_the_command_line_spells_a_flag():
-    spelled = [
-        f"{path.relative_to(ROOT)}:{node.lineno}"
-        for path in (ROOT / "drjax").rglob("*.py")
-        if "cli" not in path.relative_to(ROOT).parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-        if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]", str(node.value))
-    ]
+    spelled = []
+    for path in set((ROOT / "drjax").rglob("*.py")) - set((ROOT / "drjax" / "cli").iterdir()):
+        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = (n for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
+        spelled += [
+            (path, n.lineno) for n in texts if re.search(r"(?<![\w-])--[a-z]", str(n.value))
+        ]
     assert spelled == []

@@ -104,17 +104,11 @@ def add_set_flags(parser: argparse.ArgumentParser) -> None:
 def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
     """The set that the flags name, with the labels of a model's further `tasks`."""
     from drjax.data.examples import OEDEMA
-    from drjax.data.sets.known import KNOWN_SETS
     from drjax.data.sets.opening import open_set
 
     # A folder named like a known set is that folder, unless --data_dir says where the set is.
     by_name = flags.data_dir != DATA_DIR or not flags.data.exists()
     source = flags.data if by_name else flags.data.absolute()
-    if flags.data_dir != DATA_DIR and str(source) not in KNOWN_SETS:
-        raise UserError(
-            f"--data_dir holds the known sets, and {flags.data} is taken as a path. Leave out "
-            f"--data_dir, or name one of {', '.join(KNOWN_SETS)}."
-        )
     columns = named_columns(flags)
     if columns.get(OEDEMA) and OEDEMA not in tasks:
         raise UserError(
@@ -184,19 +178,8 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def sources_of(flags: argparse.Namespace) -> Sources:
-    from drjax.config import find_config, load_config
-    from drjax.data.examples import SPLITS
-    from drjax.data.sets.known import KNOWN_SETS
     from drjax.runs.data import Sources
 
-    if flags.data_dir != DATA_DIR:
-        configs = [load_config(find_config(path), overrides_of(flags)) for path in _configs(flags)]
-        sets = {name for config in configs for split in SPLITS for name in config.data[split]}
-        if sets.isdisjoint(KNOWN_SETS):
-            raise UserError(
-                f"--data_dir holds the known sets, and this run has {', '.join(sorted(sets))}. "
-                "Leave it out. A label table's photographs are named with --images."
-            )
     return Sources(flags.data_dir, flags.images, named_columns(flags))
 
 

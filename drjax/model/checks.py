@@ -77,7 +77,7 @@ def check_head(head: Head, name: str, width: int = 16, ranks: int | None = None)
 def _try_head(head: Head, width: int, ranks: int | None) -> dict[str, Array]:
     key, rng = jax.random.key(0), np.random.default_rng(0)
     params = _require_weights(head.init(key, width))
-    features = rng.standard_normal((_ROWS, width), np.float32)
+    features = jax.numpy.asarray(rng.standard_normal((_ROWS, width), np.float32))
     apply = jax.vmap(head.apply, in_axes=(None, 0, 0))
     logits = apply(params, features, jax.random.split(key, _ROWS))
     _require(logits.ndim == 2, f"`apply` must return a vector, not the shape {logits.shape[1:]}")

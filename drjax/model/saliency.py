@@ -81,12 +81,6 @@ def _retiling(backbone: Backbone, pixels: int, cells: int) -> Float[np.ndarray, 
     return np.array([np.interp(tiles, centres, one) for one in np.eye(cells)], np.float32)
 
 
-def evidence_maps(
-    architecture: Architecture, compute: Compute, variables: Variables, views: Views
-) -> Evidence:
-    return apply_explained(architecture, variables, views, compute).evidence
-
-
 def _log_odds_gradient(head: Head, logits: Logits) -> Logits:
     def log_odds(logits: Logits) -> Float[Array, ""]:
         probs = falling(head.ranks(logits))  # the gradient of jnp.sort cannot be exported

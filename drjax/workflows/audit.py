@@ -8,6 +8,7 @@ from PIL import Image
 
 from drjax.data.cache.crops import Crops
 from drjax.data.cache.store import prepare_readable
+from drjax.data.dicom_tags import with_tags
 from drjax.data.examples import NO_GRADE, SPLITS, Example, LabelledSet
 from drjax.data.leaks import Groups, find_copies_at_one_size, patient_groups, tied_groups
 from drjax.data.sets.joining import photographs_below
@@ -118,7 +119,7 @@ def unlabelled_folder(folder: Path) -> LabelledSet:
         Example(name, file, folder / file, NO_GRADE, patient)
         for file, patient in zip(files, patients, strict=True)
     )
-    return LabelledSet(name, examples, patient_source=identity.patient_source)
+    return with_tags(LabelledSet(name, examples, patient_source=identity.patient_source))
 
 
 def _dirt(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from drjax.cli.flags import add_run_flags, overrides_of, sources_of
+from drjax.cli.flags import overrides_of
 from drjax.cli.main import main
 from drjax.errors import UserError
 
@@ -92,7 +92,6 @@ def test_keys_that_one_set_would_make_idle_are_refused(tmp_path, overrides):
         ("audit idrid --label_column=x", "--label_column names a column of a label table"),
         ("audit ward --patient_column=", "--patient_column names a column of a label table"),
         ("audit ward --images=ward", "--images goes with a label table"),
-        ("audit ward --data_dir=ward", "--data_dir holds the known sets"),
         ("audit t.csv --oedema_column=x", "a model that predicts oedema"),
         ("score t.csv --against_grade_column=x", "--against=TABLE"),
         ("score t.csv --p_referable_column=risk", "leave out --p_referable_column"),
@@ -117,17 +116,3 @@ def test_a_config_s_split_file_goes_with_the_sets_that_it_split(tmp_path):
     line = "config.data.split_file = 'splits.csv'"
     assert run_overrides(tmp_path, line)["data.split_file"] == ""
     assert run_overrides(tmp_path, line, split_file="own.csv")["data.split_file"] == "own.csv"
-
-
-def test_a_run_without_a_known_set_refuses_their_folder():
-    def sources(*arguments):
-        parser = argparse.ArgumentParser()
-        parser.add_argument("--config", action="append")
-        add_run_flags(parser)
-        return sources_of(parser.parse_args(["--data_dir=sets", *arguments]))
-
-    assert sources("--config=demo", "--config=full").data_dir == Path("sets")
-    assert sources("--config=demo", "--data=idrid").data_dir == Path("sets")
-    for arguments in (["--config=demo"], ["--config=full", "--data=clinic.csv"]):
-        with pytest.raises(UserError, match="--data_dir holds the known sets"):
-            sources(*arguments)

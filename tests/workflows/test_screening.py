@@ -19,7 +19,7 @@ from drjax.inference.forward import infer
 from drjax.inference.robustness import SHOTS
 from drjax.inference.saved_model import read_model
 from drjax.model.architecture import Compute
-from drjax.model.saliency import evidence_maps
+from drjax.model.saliency import apply_explained
 from drjax.workflows.train import Sources, train
 
 SITE = "synthetic_other_site"
@@ -96,7 +96,8 @@ def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_ma
     def run(flips):
         architecture = dataclasses.replace(saved.architecture, flips=flips)
         inputs = architecture, Compute("stock"), saved.variables, flipped
-        return infer(*inputs).features, evidence_maps(*inputs)[0]
+        explained = apply_explained(architecture, saved.variables, flipped, Compute("stock"))
+        return infer(*inputs).features, explained.evidence[0]
 
     (singly, _), (together, maps) = run(1), run(4)
     assert np.ptp(singly, axis=0).max() > 1e-2 > 1e-5 > np.ptp(together, axis=0).max()

@@ -263,7 +263,7 @@ def _refuse_repeats(table: Table, predictions: Predictions) -> None:
     """An image in two rows would count twice, or hold two grades."""
     patients = predictions.text("patient")
     seen: dict[str, int] = {}
-    faults = []
+    faults: list[UserError] = []
     for index, (image, patient) in enumerate(zip(predictions.image, patients, strict=True)):
         first = seen.setdefault(f"{patient_key(patient)}\0{image}", index)
         if image and first != index:

@@ -126,7 +126,8 @@ def _read_cells(path: Path, roles: Roles) -> tuple[int, Table, list[Faults]]:
         rows = (row for row in rows if any(map(_WORD.search, row[1])))
 
     width = len(headers)
-    numbers, blocks, ragged = [], [np.empty((0, width), TEXT)], []
+    blocks: list[np.ndarray] = [np.empty((0, width), TEXT)]
+    numbers, ragged = [], []
     while block := list(itertools.islice(rows, 4096)):
         fitted = []
         for number, cells in block:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from drjax.inference.onnx import Untranslatable
 onnxruntime.disable_telemetry_events()
 
 VERSION = onnxruntime.__version__
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def open_session(graph: bytes, threads: int = 1, batch_size: int | None = None) -> Session:

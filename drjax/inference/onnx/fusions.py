@@ -87,4 +87,4 @@ def _is(data: Data, op: str) -> TypeGuard[Node]:
 
 
 def _is_number(data: Data, number: float) -> TypeGuard[np.ndarray]:
-    return isinstance(data, np.ndarray) and data.ndim == 0 and data == number
+    return isinstance(data, np.ndarray) and data.ndim == 0 and data.item() == number

@@ -67,7 +67,7 @@ def to_model(
         constants[name] = data
         return name
 
-    protos = []
+    protos: list[onnx.NodeProto] = []
     for node in in_order(data for data, _ in outputs.values()):
         if node.op == UNTRANSLATED:
             raise Untranslatable(node.attributes["cause"])

@@ -73,7 +73,8 @@ def _evaluate(jaxpr: Any, arguments: Sequence[Tensor]) -> list[Tensor]:
     values |= zip(jaxpr.invars, arguments, strict=True)
 
     def read(atom: Any) -> Tensor:
-        return constant(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else values[atom]
+        is_literal = isinstance(atom, Literal)
+        return constant(atom.val, atom.aval.dtype) if is_literal else values[atom]
 
     for equation in jaxpr.eqns:
         operands = list(map(read, equation.invars))

@@ -125,7 +125,9 @@ class ConvNet(nn.Module):
         for index, stage in enumerate(design.stages):
             x, training = mode.probed(index, x), mode.trains(index + 1)  # the stem is stage 0
             for repeat in range(stage.blocks):
-                block = Block(design, mode, training, channels, stage, name=f"block{index}_{repeat}")
+                block = Block(
+                    design, mode, training, channels, stage, name=f"block{index}_{repeat}"
+                )
                 scale = next(scales)
                 x = block(x, scale if training else None)
                 channels, stage = stage.channels, stage._replace(stride=1)
@@ -147,9 +149,11 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
         return maps, updated["batch_stats"]  # type: ignore[return-value]
 
     def load(tensors: Tensors) -> Variables:
-        return port(init, tensors, functools.partial(timm_name, design), functools.partial(_unused, design))
+        return port(
+            init, tensors, functools.partial(timm_name, design), functools.partial(_unused, design)
+        )
 
-    stages = [("stem", "stem_norm")]
+    stages: list[tuple[str, ...]] = [("stem", "stem_norm")]
     for index, stage in enumerate(design.stages):
         stages.append(tuple(f"block{index}_{repeat}" for repeat in range(stage.blocks)))
     if design.top:
@@ -157,7 +161,10 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
     width = design.top or design.stages[-1].channels
     # Evidence is drawn on the last map of stride 16. At 32 it misses small lesions.
     fine = np.cumprod([2, *(stage.stride for stage in design.stages)]) <= 16
-    facts |= {"evidence_stage": -1 if fine.all() else int(fine.sum()) - 1, "centres": design.centres}
+    facts |= {
+        "evidence_stage": -1 if fine.all() else int(fine.sum()) - 1,
+        "centres": design.centres,
+    }
     return Backbone(init, apply, width, tuple(stages), load=load, any_layout=True, **facts)
 
 
