@@ -37,7 +37,7 @@ def score_arrays(
     Returns:
         A `Score`. Its `qwk`, `sensitivity`, `specificity` and `auc` each have a `value`, `low` and
         `high`. The metrics of grades are None if either side holds booleans. `to_json()` gives
-        what `drjax score --json` prints.
+        the JSON that `drjax score` can print.
 
     Example:
         >>> score = score_arrays([0, 0, 2, 3, 4], [0, 1, 1, 3, 4], patients=[1, 2, 3, 4, 5])

@@ -34,7 +34,8 @@ def read_grader(path: Path, columns: Mapping[str, str]) -> Grader:
         predictions = read_predictions(path, columns, named_for_another=True)
     except UserError as error:
         raise UserError(str(error).replace("`grade_column", "`against_grade_column")) from None
-    if own and own.strip() and (predictions.grade == NO_GRADE).all():
+    unanswered = (predictions.grade == NO_GRADE).all() and predictions.referable is None
+    if own and own.strip() and unanswered:
         raise UserError(f"{path} has no grades under {own!r}. Check `against_grade_column`.")
     return Grader(path, predictions)
 

@@ -40,12 +40,14 @@ def check_unit(images: Predictions, unit: str) -> None:
                 f"Add it, or name it with `{role}_column=HEADER`."
             )
     eyes = [] if unit == IMAGE else images.text("eye")
-    for row, eye in enumerate(eyes):
-        if eye and eye not in EYES:
-            raise UserError(
-                f"The eye of {images.image[row] or f'image {row + 1}'!r} is {eye[:80]!r}. Use left "
-                "and right, L and R, or OS and OD, or turn the column off with `eye_column=`."
-            )
+    if wrong := [row for row, eye in enumerate(eyes) if eye and eye not in EYES]:
+        row, words = wrong[0], sorted({eyes[row][:80] for row in wrong})[:10]
+        raise UserError(
+            f"The eye of {images.image[row] or f'image {row + 1}'!r} is {eyes[row][:80]!r}. The "
+            f"column holds {', '.join(map(repr, words))} in {len(wrong):,} rows. Use left and "
+            "right, L and R, or OS and OD, translate them as in `values=eye:1=right,2=left`, or "
+            "turn the column off with `eye_column=`."
+        )
 
 
 def by_unit(images: Predictions, unit: str) -> Units:

@@ -2,6 +2,10 @@
 
 The intervals come from the sandwich variance over patients. It needs one fit, where a bootstrap
 needs thousands, and it has no replicates that separate.
+
+References:
+    Bell and McCaffrey, "Bias reduction in standard errors for linear regression with multi-stage
+    samples", Survey Methodology 28(2), 2002. The corrections here are simpler forms of theirs.
 """
 
 import math
@@ -14,6 +18,7 @@ from drjax.stats.intervals import TAIL, Interval
 from drjax.stats.resampling import Patients
 
 SUREST = 1e-6  # the log-odds of 0 and 1 are infinite, so probabilities stay this far from them
+_MOST_LEVERAGE = 0.5
 _UNDEFINED = Interval(math.nan, math.nan, math.nan)
 
 
@@ -53,7 +58,7 @@ def _logistic_fit(
         while abs(step).max() > 1e-8 and loss(weights + step) >= before:
             step /= 2
         if abs(step).max() <= 1e-8:
-            margins = _margins(design @ inverse, outcomes, fitted, patients).tolist()
+            margins = _margins(design, design @ inverse, outcomes, fitted, patients).tolist()
             ends = zip(weights.tolist(), margins, strict=True)
             return [Interval(weight, weight - margin, weight + margin) for weight, margin in ends]
         weights = weights + step
@@ -61,6 +66,7 @@ def _logistic_fit(
 
 
 def _margins(
+    design: Float[np.ndarray, "n k"],
     pull: Float[np.ndarray, "n k"],
     outcomes: Bool[np.ndarray, " n"],
     fitted: Float[np.ndarray, " n"],
@@ -69,8 +75,19 @@ def _margins(
     """Half of each interval. `pull` is how far a row's residual moves each weight."""
     if (count := len(patients.unknown)) < 2:
         return np.full(pull.shape[1], np.nan)
-    influence = [np.bincount(patients.of_row, column * (outcomes - fitted)) for column in pull.T]
-    sandwich = np.square(influence) @ patients.variances * count / (count - 1)
-    # Where no case is wrong, the sandwich has no width. The fit's own variance has.
-    own = (patients.variances[patients.of_row] * fitted * (1 - fitted)) @ pull**2
-    return stdtrit(count - 1, 1 - TAIL) * np.sqrt(np.maximum(sandwich, own))
+    spread = (fitted * (1 - fitted))[:, None]
+
+    def by_patient(rows: np.ndarray) -> Float[np.ndarray, "k patients"]:
+        return np.array([np.bincount(patients.of_row, column) for column in rows.T])
+
+    # A patient with much leverage pulls the fit to themselves, which hides their residuals.
+    leverage = by_patient(spread * design * pull).sum(0).clip(max=_MOST_LEVERAGE)
+    influence, own = by_patient((outcomes - fitted)[:, None] * pull), by_patient(spread * pull**2)
+    sandwich = influence**2 / (1 - leverage) @ patients.variances
+    # Sure probabilities leave few patients to decide the fit, and so few degrees of freedom.
+    deciding = own.sum(1) ** 2 / (own**2).sum(1)
+    return np.fmax(
+        stdtrit(deciding, 1 - TAIL) * np.sqrt(sandwich),
+        # Where no case is wrong, the sandwich has no width. The fit's own variance has.
+        stdtrit(count - 1, 1 - TAIL) * np.sqrt(own @ patients.variances),
+    )

@@ -38,7 +38,7 @@ def score_predictions(
         options: The unit to count, the columns to group by, a prevalence and a second grader.
 
     Returns:
-        What `drjax score --json` prints, which docs/scoring.md describes.
+        The JSON that `drjax score` can print, which docs/scoring.md describes.
 
     Example:
         >>> score_predictions(read_predictions("predictions.csv"))["qwk"]  # doctest: +SKIP
