@@ -1,7 +1,9 @@
 """The one way from a head's probabilities to a grade and a referral, in NumPy or in JAX."""
 
+import numbers
 from typing import NamedTuple
 
+from drjax.errors import UserError
 from drjax.stats.calibration import (
     DEFAULT_THRESHOLD,
     Array,
@@ -21,6 +23,13 @@ class Decision(NamedTuple):
     referable: Array  # [...]
     p_grade: Array | None  # [..., 5]
     grade: Array | None  # [...]
+
+
+def checked_threshold(threshold: float) -> float:
+    """A threshold that a user gave. At 0 everyone would be referred, and at 1 next to nobody."""
+    if not (isinstance(threshold, numbers.Real) and 0 < float(threshold) < 1):
+        raise UserError(f"`threshold` must lie between 0 and 1, but it is {threshold!r}.")
+    return float(threshold)
 
 
 def refer(p_referable: Array, threshold: float = DEFAULT_THRESHOLD) -> Array:
