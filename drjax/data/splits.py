@@ -39,7 +39,7 @@ class SplitConstraint(NamedTuple):
 
     shares: Shares  # the splits that it may be dealt to
     given: str  # its split if it cannot stay with its group; empty if it can follow the group
-    roles: tuple[str, ...]  # all the splits that its set is named for
+    roles: tuple[str, ...]  # all the splits that its set is named or marked for
 
 
 def split_examples(
@@ -151,7 +151,8 @@ def _constraints(name: str, rows: Sequence[Example], data: DataConfig) -> Iterat
         split: SplitConstraint(shares if split == source else {split: 1.0}, split, roles)
         for split in settled
     }
-    free = SplitConstraint(shares, source if len(roles) == 1 else "", roles)
+    places = tuple(split for split in SPLITS if split in roles or split in settled)
+    free = SplitConstraint(shares, source if len(places) == 1 else "", places)
     return (marked.get(row.split, free) for row in rows)
 
 

@@ -108,6 +108,8 @@ def untrained_model(
         "sites": sorted(sites),
         "synthetic": any(example.dataset in GENERATED_SITES for example in images.examples),
     }
+    if start and start.origin.get("unnamed_site"):
+        origin["unnamed_site"] = True
     preprocessing = Preprocessing(views_of(config), reference)
     return SavedModel(
         architecture_of(config), preprocessing, variables, trained_on, tuned_on, origin

@@ -228,6 +228,13 @@ def test_an_unmarked_eye_follows_its_marked_fellow():
     assert set(splits[2::4]) == {"train", "validation"}
 
 
+@pytest.mark.parametrize("validation", [[], ["own"]])
+def test_it_follows_even_into_a_split_that_the_set_is_not_named_for(validation):
+    examples = make_set("own", 120, marks=("", "test", "", ""))
+    splits = split_examples(examples, train=["own"], validation=validation, test=[])
+    assert set(splits[::4]) == {"test"}
+
+
 def test_a_publishers_split_holds_for_the_roles_named():
     examples = make_set("ddr", 30, 1, marks=("train", "validation", "test"))
     splits = split_examples(examples, Copies(), train=["ddr"], validation=["ddr"], test=[])
