@@ -13,7 +13,7 @@ from browser import chromium
 from PIL import Image
 from worklists import COLOUR, MODERATE, PROLIFERATIVE, SEVERE, SIZE, Made, made_up, write
 
-from drjax.data.sets.label_table import read_label_table
+from drjax.data.sets.opening import open_set
 from drjax.status import Status
 
 CLINIC = [
@@ -82,6 +82,12 @@ class Reader:
 
     def picture(self):
         return self.tab.locator(f"{CURRENT} img").bounding_box()
+
+
+def examples_of(table, page):
+    """Every row, as `evaluate`, `calibrate` and `train` read it."""
+    found = open_set(str(table), table.parent, page.parent / "photos", tasks={"oedema": ""})
+    return sorted([*found.examples, *found.unreferenced], key=lambda example: example.image)
 
 
 def rows_of(table):
@@ -257,8 +263,8 @@ def test_the_saved_table_is_a_label_table_of_what_the_person_entered(reader, cli
     assert "nothing to save" in reader.open(clinic).press("s").text("#message")
     reader.press("3 o ArrowRight u ArrowRight 0 o o ArrowRight").type("n", "Ask a colleague")
     assert "Not yet in a saved table: 4" in reader.text("#progress")
-    examples, source = read_label_table(reader.save(), {}, {"oedema": ""})
-    assert "Not yet" not in reader.text("#progress") and source == "the column 'patient'"
+    examples = examples_of(reader.save(), clinic)
+    assert "Not yet" not in reader.text("#progress")
     assert [
         (e.image, e.patient, e.eye, e.label, e.ungradable, e.task_labels) for e in examples
     ] == [
@@ -271,7 +277,7 @@ def test_the_saved_table_is_a_label_table_of_what_the_person_entered(reader, cli
 
 def test_grades_of_only_0_and_1_are_not_taken_for_no_and_yes(reader, clinic):
     table = reader.open(clinic).press("0 ArrowRight " * 5 + "1").save()
-    assert sorted(e.label for e in read_label_table(table, {}, {})[0]) == [0] * 5 + [1]
+    assert sorted(e.label for e in examples_of(table, clinic)) == [0] * 5 + [1]
     assert reader.load(table).startswith("Loaded 6 entries")
 
 
@@ -293,7 +299,9 @@ def test_names_and_notes_stay_text_and_come_back_as_they_were(reader):
     assert reader.listed() == [row.patient for row in made]
     first = rows_of(table := reader.save())
     assert not [cell for row in first for cell in row.values() if cell.startswith(tuple("=+-@ "))]
-    read = {e.image: dict(e.other)["note"] for e in read_label_table(table, {}, {})[0]}
+    read = {
+        e.image: dict(e.other)["note"] for e in examples_of(table, reader.folder / "review.html")
+    }
     assert read == dict(zip(names, notes, strict=True))
     reader.tab.once("dialog", lambda question: question.accept())
     reader.press("?").tab.click("#forget")
@@ -349,9 +357,14 @@ def test_a_page_sent_alone_shows_small_copies_and_says_so(reader, clinic):
 
 def test_a_yes_or_no_model_and_its_further_task_are_put_in_words(reader):
     rows = made_up([Made("a.jpg", answer=MODERATE), Made("b.jpg", oedema=0.8)], oedema=True)
-    rows = dataclasses.replace(rows, grade=np.full(2, -1), p_grade=None)
+    rows = dataclasses.replace(
+        rows, grade=np.full(2, -1), p_grade=None, quality=np.array([1, 0.64])
+    )
     said = reader.open(write(reader.folder / "review.html", rows)).text(CURRENT)
-    assert "Referable: no (2%). Macular oedema: yes (80%)." in said and "No DR" not in said
+    assert (
+        "Referable: no (2%). Macular oedema: yes (80%). Quality: 0.64 of 1." in said
+        and "No DR" not in said
+    )
     assert "NOT REFERRED" in reader.press("?").text("#help")
 
 
