@@ -24,6 +24,7 @@ class Made(NamedTuple):
     answer: tuple | str = HEALTHY  # each grade's probability, or a status
     oedema: float = 0.0
     visit: str = ""
+    site: str = ""
 
 
 def made_up(made, oedema=False):
@@ -39,7 +40,7 @@ def made_up(made, oedema=False):
         tasks={"oedema": TaskColumns((p_oedema > 0.5).astype(int), p_oedema)} if oedema else {},
         **{
             role: np.array([getattr(row, role) for row in made], TEXT)
-            for role in ("image", "patient", "eye", "visit")
+            for role in ("image", "patient", "eye", "visit", "site")
         },
     )
 

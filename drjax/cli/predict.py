@@ -36,7 +36,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--patients",
         type=user_path,
         metavar="TABLE",
-        help="says whose photograph is whose: image, patient, and optionally eye and visit",
+        help="says whose photograph is whose: image, patient, and optionally eye, visit and site",
     )
     parser.add_argument(
         "--patient_output",
@@ -45,7 +45,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="a CSV table to write, with a row for each patient",
     )
     add_model_flags(parser)
-    add_column_flags(parser, ["image", "patient", "eye", "visit"])
+    add_column_flags(parser, ["image", "patient", "eye", "visit", "site"])
 
 
 def run(flags: argparse.Namespace) -> None:

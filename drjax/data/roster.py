@@ -14,7 +14,7 @@ from drjax.data.predictions import Predictions
 from drjax.data.tables import EYES, TEXT, Table, parse_table
 from drjax.data.tables.faults import read_together, refuse_all
 from drjax.data.tables.headers import VALUES, choice, patient_key
-from drjax.data.tables.identity import identity_in_names, read_identity
+from drjax.data.tables.identity import identity_in_names, read_identity, read_sites
 from drjax.errors import UserError
 from drjax.status import Status
 
@@ -33,7 +33,7 @@ class Roster(NamedTuple):
 def read_roster(path: Path, columns: Mapping[str, str], names: Sequence[str]) -> Roster:
     """Matches a table, with a row for each photograph or each patient, to photographs' names."""
     match = functools.partial(_matched, names=names)
-    return parse_table(match, path, ("image", "patient"), ("eye", "visit"), columns)
+    return parse_table(match, path, ("image", "patient"), ("eye", "visit", "site"), columns)
 
 
 def find_roster(names: Sequence[str], files: Sequence[Path]) -> Roster:
@@ -48,6 +48,8 @@ def _matched(table: Table, names: Sequence[str]) -> Roster:
         raise UserError(
             f"{table.path} names no patient. Fill in that column, or choose {choice('patient')}."
         )
+    if any(sites := read_sites(table)):  # each site may number its patients from 1
+        identity = {**identity, "site": sites}
     (entries, absent), _ = read_together(
         lambda: _entries(table, identity, names),
         lambda: table.refuse(
@@ -85,7 +87,8 @@ def _entries(
         elif (first := entries[fits[0]]) < 0:
             entries[fits[0]] = index
         elif owners[first] != owners[index]:
-            problem = f"has another patient, eye or visit in row {table.rows[first]}. Keep one row."
+            row = table.rows[first]
+            problem = f"has another site, patient, eye or visit in row {row}. Keep one row."
             faults.append(table.error(index, "image", problem))
     refuse_all(faults)
     return entries, absent

@@ -11,7 +11,7 @@ from drjax.data.examples import NO_GRADE, OEDEMA
 from drjax.data.predictions import Predictions
 from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
 from drjax.report.text import counts_text, wrapped
-from drjax.scoring.patient_table import Patients
+from drjax.scoring.patient_table import PatientTable
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 from drjax.status import Status
 
@@ -107,7 +107,7 @@ def embedding_summary(
     return wrapped([*lines, *_job_notes(refused, passed_over, resumed)])
 
 
-def patients_summary(patients: Patients) -> str:
+def patients_summary(patients: PatientTable) -> str:
     from drjax.report.sections import incomplete_notes  # it brings the statistics with it
 
     table = patients.units.table

@@ -23,7 +23,7 @@ from drjax.scoring.units import (
 from drjax.status import Status
 
 
-class Patients(NamedTuple):
+class PatientTable(NamedTuple):
     units: Units
     columns: dict[str, Any]  # the table, by header
     source: str  # how they were known, in words
@@ -35,9 +35,10 @@ def with_grades(roster: Roster, graded: Predictions) -> Predictions:
     """The roster's rows with the model's columns. `graded` has a row for each photograph."""
     absent = np.arange(len(roster.rows)) >= roster.photographs
     rows = graded.select(np.where(absent, 0, np.arange(len(absent))))
+    known = ("image", *IDENTITY, "site", "patient_source")
     return dataclasses.replace(
         rows,
-        **{role: getattr(roster.rows, role) for role in ("image", *IDENTITY, "patient_source")},
+        **{role: getattr(roster.rows, role) for role in known},
         status=np.where(absent, roster.rows.status, np.asarray(rows.status, TEXT)),
         grade=np.where(absent, NO_GRADE, rows.grade),
         referable=absent | rows.referred,
@@ -45,7 +46,7 @@ def with_grades(roster: Roster, graded: Predictions) -> Predictions:
     )
 
 
-def patients_of(roster: Roster, graded: Predictions) -> Patients:
+def patient_table(roster: Roster, graded: Predictions) -> PatientTable:
     """`graded` has a row for each of the roster's photographs."""
     images = with_grades(roster, graded)
     patients, eyes = by_unit(images, PATIENT), by_unit(images, EYE)
@@ -92,7 +93,9 @@ def patients_of(roster: Roster, graded: Predictions) -> Patients:
         "worst_image": table.image,
         "notice": [NOTICE] * len(table),
     }
-    return Patients(patients, columns, roster.rows.patient_source, roster.absent, findings)
+    if any(table.text("site")):
+        columns["site"] = table.text("site")
+    return PatientTable(patients, columns, roster.rows.patient_source, roster.absent, findings)
 
 
 def _shown(answers: Int[np.ndarray, " n"]) -> list[int | None]:

@@ -20,7 +20,7 @@ from drjax.inference.photographs import Photograph, check_output_beside, find_ph
 from drjax.inference.progress import Columns, finish, progress_file
 from drjax.inference.trees import flatten, unflatten
 from drjax.report.worklist.maps import Maps, summed_maps
-from drjax.scoring.patient_table import Patients, patients_of, with_grades
+from drjax.scoring.patient_table import PatientTable, patient_table, with_grades
 
 _CHECKED_FOR_DIRT = 512  # photographs; enough for a word of advice
 _MAPS = "maps"  # their name among the columns that a stopped job keeps
@@ -42,7 +42,7 @@ class Predicted(NamedTuple):
     resumed: int  # the rows that a stopped job had graded
     dirt: list[Dirt]
     checked_for_dirt: int
-    patients: Patients | None
+    patients: PatientTable | None
 
 
 def predict(
@@ -95,7 +95,7 @@ def predict(
 
     patients = None
     if roster and patient_files.output:
-        patients = patients_of(roster, rows)
+        patients = patient_table(roster, rows)
         with write_output(patient_files.output) as draft:
             write_table(draft, patients.columns)
     if roster and page:

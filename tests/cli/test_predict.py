@@ -131,6 +131,18 @@ def test_the_page_takes_its_patients_from_a_table_or_else_from_the_names():
     ]
 
 
+@pytest.mark.parametrize(("header", "flags"), [("site", []), ("Van", ["--site_column=Van"])])
+def test_one_id_at_two_sites_is_two_patients(header, flags):
+    rows = "North,1,left,black.png\nSouth,1,left,b\nsouth,1,right,=1+1.jpg\nSouth,2,left,Left"
+    Path("who.csv").write_text(f"{header},patient,eye,image\n{rows}\n")
+    outputs = "--report=out.html", "--patient_output=people.csv"
+    assert predict("clinic", "--patients=who.csv", *outputs, *flags) == 0
+    people = [row for row in read_rows(Path("people.csv")) if row["patient"] == "1"]
+    assert {row["site"]: row["referable"] for row in people} == {"North": "1", "South": "0"}
+    listed = [one for one in data_of(Path("out.html"))["patients"] if one["id"] == "1"]
+    assert {one["site"]: one["incomplete"] for one in listed} == {"North": True, "South": False}
+
+
 def test_a_dicom_file_is_shown_by_its_pixels_alone_and_is_graded_once(capsys):
     dicom = Dataset()
     dicom.SOPClassUID, dicom.PatientName = "1.2.840.10008.5.1.4.1.1.77.1.5.1", "Secret^Name"

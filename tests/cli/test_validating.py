@@ -176,7 +176,7 @@ def test_a_refused_eye_does_not_hide_the_other_eyes_disease(predict, tmp_path):
         ("people.csv", "image,eye\np0/left,L\n", "no patient column"),
         ("people.csv", "image,patient\nleft,A\n", "fits 'p0/left.png' and 'p1/left.png'"),
         ("people.csv", "image,patient\nother,A\n", "names no photograph given"),
-        ("people.csv", ROSTER + "p0/left,C,OS,1\n", "another patient, eye or visit in row 2"),
+        ("people.csv", ROSTER + "p0/left,C,OS,1\n", "patient, eye or visit in row 2"),
     ],
     ids=lambda value: str(value)[:20],
 )

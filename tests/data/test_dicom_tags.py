@@ -12,7 +12,7 @@ from drjax.cli.main import main
 from drjax.data.predictions import Predictions
 from drjax.data.roster import find_roster
 from drjax.data.sets.opening import open_set
-from drjax.scoring.patient_table import patients_of
+from drjax.scoring.patient_table import patient_table
 
 PRIVATE = ("zebulon", "quixote", "19610203", "1961-02-03", "030261", "610203")
 
@@ -71,7 +71,7 @@ def test_the_table_of_patients_comes_from_the_tags(tmp_path):
     roster = roster_of(*files, write(tmp_path / "c", "H1", "R"))
     grades = np.array([0, 1, 3])
     graded = Predictions(roster.rows.image, np.full(3, "ok"), grades, p_referable=grades / 4)
-    columns = patients_of(roster, graded).columns
+    columns = patient_table(roster, graded).columns
     assert columns["patient"] == ["H1", "H2"]
     assert (columns["left_grade"], columns["right_grade"]) == ([0, 1], [3, None])
     assert columns["camera"].tolist() == ["Acme NW400", "NW400"]

@@ -281,6 +281,14 @@ def test_grades_of_only_0_and_1_are_not_taken_for_no_and_yes(reader, clinic):
     assert reader.load(table).startswith("Loaded 6 entries")
 
 
+def test_sites_tell_patients_apart_in_the_list_and_in_the_table(reader):
+    made = [Made("a.jpg", "1", site="North"), Made("b.jpg", "1", site="South", visit="May")]
+    page = write(reader.folder / "review.html", made_up(made))
+    assert reader.open(page).listed() == ["1 North", "1 South, May"]
+    assert "South" in reader.type("/", "south").press("2").text("#who")
+    assert [example.site for example in examples_of(reader.save(), page)] == ["South"]
+
+
 def test_a_thumbnail_takes_no_label_since_training_would_refuse_it(reader):
     reader.open(write(reader.folder / "review.html", made_up([Made("a.jpg", answer="too_small")])))
     assert Status.TOO_SMALL.advice in reader.press("2").text("#message")

@@ -2,7 +2,7 @@ import numpy as np
 
 from drjax.data.predictions import Predictions, TaskColumns
 from drjax.data.roster import read_roster
-from drjax.scoring.patient_table import patients_of
+from drjax.scoring.patient_table import patient_table
 
 # The image, its status, and its answer and probability for oedema.
 IMAGES = [
@@ -28,7 +28,7 @@ def test_oedema_in_either_eye_shows_and_a_refused_eye_clears_nobody(tmp_path):
         p_referable=np.where(status == "ok", 0.25, np.nan),
         tasks={"oedema": TaskColumns(answer, probability)},
     )
-    patients = patients_of(read_roster(tmp_path / "who.csv", {}, names.tolist()), graded)
+    patients = patient_table(read_roster(tmp_path / "who.csv", {}, names.tolist()), graded)
     columns = patients.columns
     assert columns["oedema"] == [1, 1, None, 0, None]
     np.testing.assert_array_equal(columns["p_oedema"], [0.9, 0.8, np.nan, 0.3, np.nan])

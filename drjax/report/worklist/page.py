@@ -70,7 +70,7 @@ def write_worklist(
     with writing(pictures_folder(page)):
         pictures = _place_pictures(page, rows, files, patients)
     photographs = _photographs(rows, pictures, maps, referral_threshold(origin))
-    whose, visits = rows.text("patient"), rows.text("visit")
+    whose = {"id": rows.text("patient"), "visit": rows.text("visit"), "site": rows.text("site")}
     data = {
         "source": hashlib.sha256(ascii(source).encode()).hexdigest()[:16],
         "name": page.stem,
@@ -79,8 +79,8 @@ def write_worklist(
         "tasks": {task: task_name(task) for task in rows.tasks},
         "riskOf": _risk_of(rows),
         "patients": [
-            {"id": whose[own[0]], "visit": visits[own[0]], "incomplete": incomplete}
-            | {"photographs": [photographs[row] for row in own]}
+            {key: cells[own[0]] for key, cells in whose.items()}
+            | {"incomplete": incomplete, "photographs": [photographs[row] for row in own]}
             for own, incomplete in patients
         ],
     }

@@ -11,6 +11,7 @@ import {
   REFERABLE,
   riskWords,
   SIGHT_THREATENING,
+  siteAndVisit,
 } from "./words.js";
 
 const ROW_HEIGHT = 52;
@@ -71,8 +72,8 @@ export function resetList() {
 /** Applies the queue, the filter and the search. Grading does not, so nobody vanishes meanwhile. */
 export function fillList() {
   const sought = byId("search").value.trim().toLowerCase();
-  const matches = ({ id, visit, photographs }) =>
-    [id, visit, ...photographs.flatMap((one) => [one.image, entryOf(one).note])]
+  const matches = ({ id, site, visit, photographs }) =>
+    [id, site, visit, ...photographs.flatMap((one) => [one.image, entryOf(one).note])]
       .some((text) => text.toLowerCase().includes(sought));
   // A search covers both queues, or it would say that a patient is not here.
   const queue = isBlind() ? shuffled : sought ? data.patients : openQueue();
@@ -105,7 +106,7 @@ export function drawList() {
 }
 
 function listRow(patient, index) {
-  const { photographs, visit } = patient;
+  const { photographs } = patient;
   const grades = photographs.filter(isGraded).map((one) => entryOf(one).grade);
   // The person's worst grade, and U beside it if they could not grade some photograph.
   const yours = [
@@ -122,7 +123,7 @@ function listRow(patient, index) {
       "who",
       element("bdi", "", patientName(patient)),
       " ",
-      element("bdi", "muted", visit),
+      element("bdi", "muted", siteAndVisit(patient)),
     ),
     element("span", "done", yours && `You: ${yours}${isDone(patient) ? " ✓" : " so far"}`),
     element("span", "muted", riskWords(patient)),

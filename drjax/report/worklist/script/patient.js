@@ -9,6 +9,7 @@ import {
   modelAnswer,
   patientName,
   patientTags,
+  siteAndVisit,
   urgencyClass,
 } from "./words.js";
 
@@ -70,7 +71,7 @@ function newPane(own) {
 
 function heading(patient) {
   const name = element("bdi", "", patientName(patient));
-  const visit = element("bdi", "muted", patient.visit);
+  const visit = element("bdi", "muted", siteAndVisit(patient));
   const tags = patientTags(patient);
   const model = tags.length ? [element("small", "", "Model: "), ...tags] : [];
   return [patient.id && "Patient ", name, " ", visit, " ", element("span", "said", ...model)];

@@ -18,6 +18,7 @@ function tableText(entered) {
     patient: (one) => one.patient.id,
     eye: (one) => one.eye,
     visit: (one) => one.patient.visit,
+    site: (one) => one.patient.site,
   }).filter(([, cell]) => photographs.some(cell));
   const columns = Object.entries({
     image: (one) => one.image,

@@ -17,6 +17,7 @@ export const [NOT_GRADED, NOT_REFERABLE, OTHER_FINDING, REFERABLE, SIGHT_THREATE
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const eyeName = (eye) => (eye ? `${capitalised(eye)} eye` : "Eye not stated");
 export const patientName = (patient) => patient.id || patient.photographs[0].image;
+export const siteAndVisit = ({ site, visit }) => [site, visit].filter(Boolean).join(", ");
 const gradeName = (grade) => `${grade} ${data.gradeNames[grade]}`;
 const tag = (words, kind) => element("span", `tag ${kind}`, words);
 
