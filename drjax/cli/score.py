@@ -1,6 +1,7 @@
 """`drjax score PREDICTIONS.csv`"""
 
 import argparse
+import dataclasses
 import json
 
 from drjax.cli.flags import (
@@ -8,6 +9,7 @@ from drjax.cli.flags import (
     add_question_flags,
     named_columns,
     questions_of,
+    share,
     user_path,
 )
 from drjax.report.scores import grades_summary, scores_summary
@@ -28,13 +30,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE",
         help="another set's predictions: also give each metric of the first minus this set's",
     )
+    parser.add_argument(
+        "--threshold",
+        type=share,
+        metavar="PROBABILITY",
+        help="refer from this p_referable up; default: the table's own referrals",
+    )
     add_question_flags(parser)
     roles = ["label", "referable_label", "grade", "referable", "p_referable", "status"]
     add_column_flags(parser, [*roles, "image", "patient", "eye", "visit", "site"])
 
 
 def run(flags: argparse.Namespace) -> None:
-    score = score_file(flags.predictions, named_columns(flags), questions_of(flags), flags.gap_to)
+    options = dataclasses.replace(questions_of(flags), threshold=flags.threshold)
+    score = score_file(flags.predictions, named_columns(flags), options, flags.gap_to)
     if flags.json:
         blocks = [json.dumps(score.to_json(), indent=2, allow_nan=False)]
     elif score.other and score.gap:

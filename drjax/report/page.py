@@ -1,6 +1,7 @@
 """What every HTML page shares: the templates, and pictures that travel inside the file."""
 
 import base64
+import hashlib
 import io
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,12 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         "METRIC_TITLES": METRIC_TITLES,
         "PrintedTable": PrintedTable,
         "html": html,
+        "slice": slice,
     }
     environment.filters |= {
         "photograph_uri": photograph_uri,
         "svg_uri": svg_uri,
+        "script_digest": script_digest,
         "entry": html_entry,
         "thousands": "{:,}".format,
     }
@@ -45,6 +48,11 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         file.writelines(environment.get_template(template).generate(context))
+
+
+def script_digest(script: str) -> str:
+    """What a page's security policy names, so that this script alone may run."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
 
 
 def is_page(path: Path) -> bool:

@@ -9,7 +9,7 @@ from jaxtyping import Bool
 
 from drjax.data.examples import NO_GRADE, OEDEMA
 from drjax.data.predictions import Predictions
-from drjax.grades import GRADE_NAMES, REFERABLE_GRADE
+from drjax.grades import GRADE_NAMES, NOTICE, REFERABLE_GRADE
 from drjax.report.text import counts_text, wrapped
 from drjax.scoring.patient_table import PatientTable
 from drjax.stats.calibration import DEFAULT_THRESHOLD
@@ -19,7 +19,14 @@ Mask = Bool[np.ndarray, " n"]
 
 
 def referral_threshold(origin: Mapping[str, Any]) -> float:
-    return origin.get("calibrated", {}).get("threshold", DEFAULT_THRESHOLD)
+    """The one that the user gave, or else the model's own."""
+    return origin.get("threshold", origin.get("calibrated", {}).get("threshold", DEFAULT_THRESHOLD))
+
+
+def row_notice(origin: Mapping[str, Any]) -> str:
+    """For each row of a table, since rows get copied alone."""
+    given = origin.get("threshold")
+    return NOTICE if given is None else f"{NOTICE} Threshold set to {given}."
 
 
 def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> list[str]:
@@ -35,7 +42,12 @@ def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> lis
         notices.append(
             "This model was trained on SYNTHETIC images. Its grades say nothing about real eyes."
         )
-    if (threshold := referral_threshold(origin)) != DEFAULT_THRESHOLD:
+    if "threshold" in origin:
+        notices.append(
+            f"The threshold was set to {origin['threshold']} in place of the model's own. A "
+            "photograph is referred from that p_referable up, whatever its grade."
+        )
+    elif (threshold := referral_threshold(origin)) != DEFAULT_THRESHOLD:
         notices.append(
             f"This model refers from p_referable {threshold:.3g} up, so a referral need not go "
             "with a grade of 2 or more."

@@ -1,6 +1,7 @@
 """The page of one scored model: a training run, or an evaluation."""
 
 import dataclasses
+import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ from drjax.grades import GRADE_NAMES
 from drjax.report import plots, run_text, scores
 from drjax.report.decision_text import calibration_notes
 from drjax.report.markup import Entry, Marked, PrintedTable
+from drjax.report.overview import overviews
 from drjax.report.page import write_page
 from drjax.report.paper import grade_counts, published_metrics
 from drjax.report.provenance import settings, site_names
 from drjax.report.sections import sections
 from drjax.report.text import METRIC_TITLES
+from drjax.report.threshold_view import threshold_view
+from drjax.scoring.missed import missed_rows, referred_anyway
 from drjax.scoring.results import Score
 from drjax.scoring.run_metrics import Role, RunMetrics, SetResult
 from drjax.scoring.units import by_unit
@@ -28,6 +32,7 @@ Arrays = Mapping[str, np.ndarray]
 
 _VIEW_TITLES = {"graham": "Graham view", "clahe": "CLAHE view", "plain": "Plain view"}
 _LISTED_REFUSALS = 50
+_SCRIPT = Path(__file__).parent / "templates" / "threshold.js"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +46,7 @@ class SavedResults:
     details: Mapping[str, Arrays]  # by set
     history: Arrays
     samples: Arrays
+    shipped: bool  # whether the model is the one that comes with drjax
 
 
 def run_figures(saved: SavedResults) -> dict[str, bytes]:
@@ -79,11 +85,17 @@ def write_run_page(
     record = {key: saved.record[key] for key in saved.record if key not in ("config", "format")}
     private = [] if shareable else list(sets)
     grades = any((table.grade != NO_GRADE).any() for table in tables)
+    in_brief = overviews(metrics)
     write_page(
         path,
         "run.html",
         metrics=metrics,
         sets=sets,
+        today=datetime.date.today().isoformat(),
+        overviews=in_brief,
+        view=threshold_view(metrics, saved.predictions, saved.shipped),
+        shipped=saved.shipped,
+        script=_SCRIPT.read_text(encoding="utf-8"),
         unit=next(iter(sets.values())).unit_name,
         sites=site_names(metrics.origin["sites"], shareable),
         finds_oedema=any(OEDEMA in t.tasks and t.tasks[OEDEMA].answer is not None for t in tables),
@@ -112,6 +124,11 @@ def write_run_page(
         # A page for sharing is never handed a photograph or a file's name.
         samples={} if shareable else _stages(saved),
         worst={name: _worst(saved.predictions[name], saved.details[name]) for name in private},
+        missed={
+            name: _missed(saved.predictions[name], saved.details[name])
+            for name in private
+            if name in in_brief
+        },
         refused={name: _refused(saved.predictions[name]) for name in private},
     )
 
@@ -187,6 +204,18 @@ def _stages(saved: SavedResults) -> dict[str, Any]:
 def _worst(table: Predictions, details: Arrays) -> list[dict[str, Any]]:
     errors = zip(_rows(table.select(details["worst_rows"])), details["worst_crops"], strict=True)
     return [row | {"crop": crop} for row, crop in errors]
+
+
+def _missed(table: Predictions, details: Arrays) -> tuple[int, list[dict[str, Any]]]:
+    """How many images were missed, and those whose picture was saved."""
+    kind = "missed" if "missed_rows" in details else "worst"  # all that drjax 0.1.0 saved
+    crops = dict(zip(details[f"{kind}_rows"].tolist(), details[f"{kind}_crops"], strict=True))
+    missed, anyway = missed_rows(table), referred_anyway(table)
+    shown = missed[np.isin(missed, list(crops))]
+    cases = zip(shown, _rows(table.select(shown)), strict=True)
+    return len(missed), [
+        case | {"crop": crops[row], "referred_anyway": anyway[row]} for row, case in cases
+    ]
 
 
 def _refused(table: Predictions) -> PrintedTable:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from drjax.grades import GRADE_NAMES
+from drjax.report.decision_text import given_threshold_note
 from drjax.report.markup import Entry, Marked, PrintedTable, plain, terminal
 from drjax.report.text import METRIC_TITLES, counted_noun, counts_text
 from drjax.scoring.results import Gap, Metrics, ReferralCounts, Score, Screening
@@ -88,7 +89,9 @@ def score_notes(score: Score) -> Iterator[str]:
         yield f"Left out {rows} with {lacking}."
     if score.qwk is None:
         yield "Kappa is left out, as some labels or grades are only yes or no."
-    if score.own_threshold:
+    if score.threshold is not None:
+        yield given_threshold_note(score.threshold)
+    elif score.own_threshold:
         yield (
             "Referrals follow the `referable` column, which differs from a grade of 2 or more "
             f"in {counted_noun(score.own_threshold, 'image')}."

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import enum
 import errno
 import importlib.metadata
@@ -106,7 +107,8 @@ class RunFolder:
         """`subject` is a run's `config`, or an evaluation's `model`, as JSON."""
         record = {"format": FORMAT, "name": name, "seed": seed, **subject}
         data = {"data_fingerprint": data_fingerprint, "crop_version": CROP_VERSION}
-        write_json(self.record_file, record | data | environment())
+        date = {"date": datetime.date.today().isoformat()}
+        write_json(self.record_file, record | data | date | environment())
 
     def read_splits(self) -> list[SplitRow]:
         return read_splits(self.splits_file)

@@ -3,9 +3,11 @@
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from drjax.errors import UserError
 from drjax.files import atomic_write, check_output, companion, read_json, write_output, writing
+from drjax.inference.saved_model import SHIPPED, read_model
 from drjax.report.page import is_page, svg_uri
 from drjax.report.run_page import SavedResults, run_figures, write_run_page
 from drjax.report.study_page import study_figures, write_study_page
@@ -58,11 +60,16 @@ def _read_results(folder: RunFolder) -> SavedResults:
             details={name: folder.read_details(name) for name in metrics.sets},
             history=folder.read_history() if trained else {},
             samples=folder.read_samples(),
+            shipped=not trained and _is_shipped(metrics.origin),
         )
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(
             f"The results in {folder} are not whole: {error}. {_remedy(folder, trained)}"
         ) from None
+
+
+def _is_shipped(origin: Mapping[str, Any]) -> bool:
+    return {key: origin[key] for key in origin if key != "threshold"} == read_model(SHIPPED).origin
 
 
 def _remedy(folder: RunFolder, trained: bool) -> str:

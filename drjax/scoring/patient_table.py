@@ -46,7 +46,7 @@ def with_grades(roster: Roster, graded: Predictions) -> Predictions:
     )
 
 
-def patient_table(roster: Roster, graded: Predictions) -> PatientTable:
+def patient_table(roster: Roster, graded: Predictions, notice: str = NOTICE) -> PatientTable:
     """`graded` has a row for each of the roster's photographs."""
     images = with_grades(roster, graded)
     patients, eyes = by_unit(images, PATIENT), by_unit(images, EYE)
@@ -91,7 +91,7 @@ def patient_table(roster: Roster, graded: Predictions) -> PatientTable:
     columns |= {
         "images": np.bincount(patients.of_row),
         "worst_image": table.image,
-        "notice": [NOTICE] * len(table),
+        "notice": [notice] * len(table),
     }
     if any(table.text("site")):
         columns["site"] = table.text("site")

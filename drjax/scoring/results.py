@@ -209,6 +209,7 @@ class Score(_WithPercentile):
     unlabelled: int
     refused: Refused
     graded: Screening | None = None
+    threshold: float | None = None  # if one was given in place of the table's own referrals
     own_threshold: int = 0
     flow: tuple[Stage, ...] = ()
     incomplete: Mapping[str, int] = dataclasses.field(default_factory=dict)

@@ -13,6 +13,7 @@ from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 from drjax.scoring import unit_metrics
 from drjax.scoring.flow import flow, human_ungradable, refusal_reasons
 from drjax.scoring.groups import unit_groups
+from drjax.scoring.operating_points import at_threshold
 from drjax.scoring.results import (
     AtPrevalence,
     Benchmark,
@@ -42,12 +43,15 @@ class ScoreOptions:
         by: The headers of the columns to give results by, such as `("camera",)`.
         prevalence: The share of units with referable disease, for predictive values.
         against: A second grader of the same images, from `second_grader.read_grader`.
+        threshold: Refers from this `p_referable` up, in place of the table's own referrals. The
+            second grader's stay as they are.
     """
 
     unit: str = IMAGE
     by: Sequence[str] = ()
     prevalence: float | None = None
     against: Grader | None = None
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.by, str):
@@ -57,6 +61,7 @@ class ScoreOptions:
 
     def checked(self, images: Predictions) -> tuple[Predictions, Predictions | None]:
         """The images and the second grader's, if the table can answer. Reads no grade."""
+        images = at_threshold(images, self.threshold)
         images, second = paired(images, self.against) if self.against else (images, None)
         check_unit(images, self.unit)
         for header in self.by:
@@ -89,6 +94,7 @@ def score_table(
     unit, paper = options.unit, unit_metrics.percentile_estimates(images, replicates)
     return dataclasses.replace(
         score_units(images, unit, replicates, options.prevalence),
+        threshold=options.threshold,
         by_image=Metrics(**metric_fields(intervals_of(paper))),
         by=score_groups(images, unit, options.by, replicates) or None,
         against=None if second is None else compare(images, second, unit, replicates),

@@ -16,6 +16,7 @@ References:
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,11 @@ from drjax.stats.tallies import (
     KAPPA_POWERS,
     SHAPE,
     Outcomes,
+    Tallies,
     Totals,
     kappa,
     lowest_kappa,
+    weighted_tallies,
     weighted_totals,
 )
 
@@ -82,13 +85,25 @@ def estimate_metrics(
     totals = weighted_totals(outcomes, patients.of_row, gamma_weights(patients, replicates, seed))
     imagined = _Imagined.draw(replicates, seed)
     with np.errstate(invalid="ignore", divide="ignore"):
-        estimates = _proportions(outcomes, patients, totals, imagined)
+        estimates = _proportions(outcomes, patients, totals.tallies, imagined)
         if outcomes.grades is not None:
             estimates |= _kappas(patients, totals, imagined)
         if outcomes.p_referable is not None:
             estimates["auc"] = _auc(outcomes, patients, totals, imagined)
             estimates["brier"] = _brier(patients, totals, imagined)
     return with_f1(estimates)
+
+
+def estimate_referrals(
+    diseased: Rows, referrals: Sequence[Rows], patients: Patients, replicates: int = 5000
+) -> Iterator[Estimates]:
+    """What `estimate_metrics` gives for each way of referring, with the weights drawn once."""
+    ways = [Outcomes(diseased, referred) for referred in referrals]
+    weights, imagined = gamma_weights(patients, replicates, 0), _Imagined.draw(replicates, 0)
+    for way, tallies in zip(ways, weighted_tallies(ways, patients.of_row, weights), strict=True):
+        with np.errstate(invalid="ignore", divide="ignore"):
+            estimates = _proportions(way, patients, tallies, imagined)
+        yield estimates
 
 
 def estimate_share(hits: Rows, patients: Patients, replicates: int = 5000) -> Estimate:
@@ -114,7 +129,7 @@ def with_f1(estimates: Estimates) -> Estimates:
 
 
 def _proportions(
-    outcomes: Outcomes, patients: Patients, totals: Totals, imagined: _Imagined
+    outcomes: Outcomes, patients: Patients, tallies: Tallies, imagined: _Imagined
 ) -> Estimates:
     estimates, cells = {}, outcomes.cells
     labels = np.unravel_index(cells, SHAPE)[0]
@@ -125,7 +140,7 @@ def _proportions(
         rows = np.array(possible)[labels]
         return _size(patients, rows), _independent(patients, rows)
 
-    counts = np.array(list(outcomes.proportions.values()), float) @ totals.tallies
+    counts = np.array(list(outcomes.proportions.values()), float) @ tallies
     for (name, proportion), (hits, trials) in zip(
         outcomes.proportions.items(), counts, strict=True
     ):

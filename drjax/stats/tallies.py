@@ -3,7 +3,7 @@
 The last axis runs over samples. An undefined metric is NaN.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from drjax.grades import NUM_GRADES, REFERABLE_GRADE
 
 SHAPE = (NUM_GRADES, NUM_GRADES, 2)  # of a tally: label, grade, whether referred
 KAPPA_POWERS = {"qwk": 2, "linear_kappa": 1}
+
+Tallies = Float[np.ndarray, "cells samples"]
 
 
 class Outcomes(NamedTuple):
@@ -63,7 +65,7 @@ _OF_REFERRAL, _OF_GRADES = _proportions()
 
 
 class Totals(NamedTuple):
-    tallies: Float[np.ndarray, "cells samples"]
+    tallies: Tallies
     squared_error: Float[np.ndarray, " samples"]  # of `p_referable`, summed
     auc: Float[np.ndarray, " samples"]
 
@@ -102,6 +104,23 @@ def weighted_totals(
         parts = zip(*map(totals, weights), strict=True)
         found = Totals(*(np.concatenate(part, axis=-1) for part in parts))
     return found._replace(auc=found.auc * np.nan) if np.isnan(errors).any() else found
+
+
+def weighted_tallies(
+    ways: Sequence[Outcomes],
+    patient: Int[np.ndarray, " n"],
+    weights: Iterable[Float[np.ndarray, "patients _samples"]],
+) -> Iterator[Tallies]:
+    """The tallies of `weighted_totals` for many outcomes of the same rows, in one pass."""
+    cells = np.array([way.cells for way in ways])
+    used, places = np.unique(cells, return_inverse=True)
+    counts = np.zeros((len(ways), len(used), patient.max(initial=-1) + 1))
+    np.add.at(counts, (np.arange(len(ways))[:, None], places.reshape(cells.shape), patient), 1)
+    sums = np.concatenate([np.tensordot(counts, block, 1) for block in weights], axis=-1)
+    for found in sums:
+        tallies = np.zeros((np.prod(SHAPE), found.shape[-1]))
+        tallies[used] = found
+        yield tallies
 
 
 def _score_levels(

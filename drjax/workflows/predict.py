@@ -14,11 +14,11 @@ from drjax.errors import UserError
 from drjax.files import is_folder, write_output
 from drjax.fundus.dirt import Dirt, SpotMap, find_dirt, spot_map
 from drjax.fundus.field import Crop
-from drjax.grades import NOTICE
 from drjax.inference.model import Model
 from drjax.inference.photographs import Photograph, check_output_beside, find_photographs
 from drjax.inference.progress import Columns, finish, progress_file
 from drjax.inference.trees import flatten, unflatten
+from drjax.report.review_text import row_notice
 from drjax.report.worklist.maps import Maps, summed_maps
 from drjax.scoring.patient_table import PatientTable, patient_table, with_grades
 
@@ -89,13 +89,14 @@ def predict(
     columns, resumed = finish(grade, photographs, f"{model.identity} {bool(page)}", table)
     outputs = unflatten(columns)
     maps = outputs.pop(_MAPS, {})
-    rows = _as_predictions(names, outputs)
+    notice = row_notice(model.saved.origin)
+    rows = _as_predictions(names, outputs, notice)
     with write_output(table) as draft:
         write_predictions(draft, rows)
 
     patients = None
     if roster and patient_files.output:
-        patients = patient_table(roster, rows)
+        patients = patient_table(roster, rows, notice)
         with write_output(patient_files.output) as draft:
             write_table(draft, patients.columns)
     if roster and page:
@@ -132,12 +133,12 @@ def _as_columns(batch: Predictions) -> Columns:
     return flatten({name: getattr(batch, name) for name in outputs})
 
 
-def _as_predictions(names: Sequence[str], outputs: dict[str, Any]) -> Predictions:
+def _as_predictions(names: Sequence[str], outputs: dict[str, Any], notice: str) -> Predictions:
     tasks = outputs.pop("tasks", {})
     return Predictions(
         image=np.array(names, TEXT),
         status=outputs.pop("status").astype(TEXT),
-        notice=np.full(len(names), NOTICE, TEXT),
+        notice=np.full(len(names), notice, TEXT),
         tasks={task: TaskColumns(**found) for task, found in tasks.items()},
         **outputs,
     )

@@ -20,7 +20,7 @@ def score_file(
         return score_table(predictions, options=options)
     other = read_scorable(gap_to, columns)
     alone = dataclasses.replace(options, against=None)  # who graded the first set only
-    alone.checked(other)
+    other, _ = alone.checked(other)
     score = score_table(predictions, options=options)
     # The second grader's table may be the one that names the patients.
     gap = gap_between(options.checked(predictions)[0], other, unit=options.unit)
@@ -35,7 +35,8 @@ def score_predictions(
     Args:
         predictions: A table with labels, from `drjax.data.predictions.read_predictions`.
         replicates: How many bootstrap replicates to draw.
-        options: The unit to count, the columns to group by, a prevalence and a second grader.
+        options: The unit to count, the columns to group by, a prevalence, a second grader and
+            a threshold.
 
     Returns:
         The JSON that `drjax score` can print, which docs/scoring.md describes.

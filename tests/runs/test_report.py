@@ -19,6 +19,7 @@ from drjax.workflows.report import report
 from drjax.workflows.score import score_predictions
 
 TEST = "synthetic_other_site_test"
+TODAY = r"Report of <time>[^<]*"
 MARKUP = "<img src=x>.png"
 
 
@@ -38,7 +39,9 @@ def change_predictions(run, change):
 
 def text_of(path):
     return " ".join(
-        re.sub(r"<wbr>|<style>.*</style>|<[^>]*>", "", path.read_text(), flags=re.S).split()
+        re.sub(
+            r"<wbr>|<style>.*</style>|<script.*</script>|<[^>]*>", "", path.read_text(), flags=re.S
+        ).split()
     )
 
 
@@ -55,8 +58,8 @@ def test_a_browser_shows_the_answer_offline_and_names_as_text(run):
     scores = read_json(run / "metrics.json")["sets"][TEST]
     with opened(report(run)) as page:
         check_layout(page)
-        assert page.get_by_text(MARKUP, exact=True).is_visible()
-        assert page.locator("img[src=x], script").count() == 0
+        assert page.get_by_text(MARKUP, exact=True).last.is_visible()
+        assert page.locator("img[src=x], script:not([type=module])").count() == 0
         assert "<script>alert(1)</script>" in page.locator("details").text_content()
         header = page.locator("header").text_content()
         assert "for research, no diagnosis" in header
@@ -83,7 +86,8 @@ def test_a_run_ends_with_its_page_and_figures_which_can_be_made_again(tiny_run, 
     assert main(["report", str(run)]) == 0
     assert str(run / "report.html") in capsys.readouterr().out
     page = (run / "report.html").read_text()
-    assert page == (tiny_run / "report.html").read_text()
+    first, again = ((folder / "report.html").read_text() for folder in (tiny_run, run))
+    assert re.sub(TODAY, "", again) == re.sub(TODAY, "", first)
     kinds = ("confusion", "roc", "reliability", "gate")
     stems = {f"{kind}_{name}" for kind in kinds for name in ("synthetic_validation", TEST)}
     assert {path.stem for path in run.glob("figures/*.svg")} == stems | {"loss", "kappa"}
