@@ -42,10 +42,10 @@ def disagreement(grade: int, referable: bool, p_referable: float, threshold: flo
     if referable:
         low = ", which is set low so that little is missed" if threshold < DEFAULT_THRESHOLD else ""
         return (
-            f"Referred although its grade is {grade}: {chance} reaches the model's threshold of "
+            f"Referred although its grade is {grade}: {chance} reaches the threshold of "
             f"{threshold:.3g}{low}."
         )
     return (
-        f"Not referred although its grade is {grade}: {chance} is under the model's threshold of "
+        f"Not referred although its grade is {grade}: {chance} is under the threshold of "
         f"{threshold:.3g}."
     )
