@@ -77,7 +77,7 @@ def calibrated_model(
         variables=model.variables | {"params": params},
         trained_on=model.trained_on.joined(seen) if outcome.change == HEAD else model.trained_on,
         tuned_on=model.tuned_on.joined(seen),
-        origin=model.origin
+        origin={key: value for key, value in model.origin.items() if key != "threshold"}
         | {"sites": sorted({*model.origin["sites"], *sites}), "calibrated": record},
         calibration=calibration,
     )

@@ -1,6 +1,5 @@
 """Writes the worklist: one HTML file with its data, its script and its style inside."""
 
-import base64
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
@@ -91,7 +90,6 @@ def write_worklist(
             "worklist.html",
             data=data,
             script=script,
-            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             style="".join(_read(f"style/{name}.css") for name in _STYLES),
             origin=origin,
             photographs=len(rows),
