@@ -11,10 +11,10 @@ from jaxtyping import Array, Float, Int
 
 from drjax.calibration.cases import Features
 from drjax.calibration.logistic import Truths
-from drjax.stats.calibration import Calibration
-from drjax.stats.decisions import Decision, decide
 from drjax.model.dense import Params
 from drjax.model.heads import Head
+from drjax.stats.calibration import Calibration
+from drjax.stats.decisions import Decision, decide
 
 # Short and slow, so that a few dozen labels nudge the head and do not replace what it knows.
 _PASSES = 20

@@ -60,7 +60,10 @@ def test_sound_parts_pass(check):
     [
         ({"ranks": lambda logits: logits}, "`ranks` must return probabilities"),
         (
-            {"ranks": lambda x: x, "init": lambda *x: jax.tree.map(jnp.zeros_like, LINEAR.init(*x))},
+            {
+                "ranks": lambda x: x,
+                "init": lambda *x: jax.tree.map(jnp.zeros_like, LINEAR.init(*x)),
+            },
             "`ranks` must return probabilities",
         ),
         ({"ranks": lambda logits: jax.nn.sigmoid(-logits)}, r"must return P\(label > k\)"),

@@ -14,9 +14,9 @@ from drjax.model.architecture import Architecture, Compute
 from drjax.model.backbones import BACKBONES
 from drjax.model.backbones.base import Mode
 from drjax.model.backbones.convnet import Design, Stage, backbone_of
-from drjax.model.layout import Stock, Tuned
 from drjax.model.backbones.vit import dinov2
 from drjax.model.grader import apply_averaged, apply_grader, init_grader, layer_depths
+from drjax.model.layout import Stock, Tuned
 
 TASKS = (("oedema", "binary"), ("quality", "softmax"))
 TINY = Architecture(("tiny",), "concat", tasks=TASKS, pooling="mean_max")
@@ -30,7 +30,9 @@ def random_variables(init):
     rng = np.random.default_rng(0)
 
     def draw(leaf):
-        values = rng.uniform(0.5, 1, leaf.shape) if leaf.ndim == 1 else rng.normal(0, 0.2, leaf.shape)
+        values = (
+            rng.uniform(0.5, 1, leaf.shape) if leaf.ndim == 1 else rng.normal(0, 0.2, leaf.shape)
+        )
         return values.astype(np.float32)
 
     return jax.tree.map(draw, jax.eval_shape(init, KEYS[0]))
@@ -47,7 +49,9 @@ def averaged(architecture, variables, views):
 
 
 def test_the_architecture_imports_no_jax():
-    code = "import sys, drjax.model.architecture as a; a.Architecture(); print('jax' in sys.modules)"
+    code = (
+        "import sys, drjax.model.architecture as a; a.Architecture(); print('jax' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
@@ -67,11 +71,16 @@ def test_each_head_starts_from_its_own_weights_and_tasks_leave_the_main_one_alon
 
     params = params_with(("first", "linear"), ("second", "linear"))
     np.testing.assert_array_equal(params["head"]["kernel"], params_with()["head"]["kernel"])
-    assert len({head["kernel"][0, 0].item() for head in [params["head"], *params["tasks"].values()]}) == 3
+    assert (
+        len({head["kernel"][0, 0].item() for head in [params["head"], *params["tasks"].values()]})
+        == 3
+    )
 
 
 def test_flips_average_each_views_own_maximum(variables):
-    singly = [averaged(TINY, variables, [view]).features for view in (VIEWS[0], VIEWS[0][:, :, ::-1])]
+    singly = [
+        averaged(TINY, variables, [view]).features for view in (VIEWS[0], VIEWS[0][:, :, ::-1])
+    ]
     together = averaged(dataclasses.replace(TINY, flips=2), variables, VIEWS).features
     np.testing.assert_allclose(together, np.mean(singly, axis=0), atol=1e-5)
 
@@ -94,8 +103,12 @@ def test_frozen_stages_get_no_gradient_and_keep_their_statistics(variables):
     assert set(jax.tree.leaves(depths)) == {0, 1, 2, TINY.depth}
     learns = jax.tree.map(lambda grad: np.any(np.asarray(grad)), grads)
     assert learns == jax.tree.map(lambda depth: depth >= 2, depths)
-    moved = jax.tree.map(lambda *pair: not np.array_equal(*pair), batch_stats, variables["batch_stats"])
-    assert [name for name, part in moved["branch0"].items() if any(jax.tree.leaves(part))] == ["top_norm"]
+    moved = jax.tree.map(
+        lambda *pair: not np.array_equal(*pair), batch_stats, variables["batch_stats"]
+    )
+    assert [name for name, part in moved["branch0"].items() if any(jax.tree.leaves(part))] == [
+        "top_norm"
+    ]
 
 
 @pytest.mark.parametrize("name", ["v2_b0", "b0_early", "dinov2_small"])
@@ -122,7 +135,9 @@ def test_a_dropped_block_passes_its_input_on_unless_it_is_frozen(family):
     @jax.jit
     def skipped(variables, images, keys):
         modes = [Mode(layout, keys, None, 0.9, n) for n in (0, 3)]
-        runs = [map(layout.channels_last, backbone.apply(variables, images, m)[0][1:3]) for m in modes]
+        runs = [
+            map(layout.channels_last, backbone.apply(variables, images, m)[0][1:3]) for m in modes
+        ]
         return [jnp.equal(*maps).all((1, 2, 3)).sum() for maps in runs]
 
     training, frozen = skipped(random_variables(backbone.init), images, keys)
@@ -138,7 +153,9 @@ def test_the_pixels_have_a_gradient(variables, layout):
     value, slope = both(view)
     assert value == pytest.approx(averaged(TINY, variables, VIEWS).features.sum().item(), rel=1e-5)
     step = 0.5 * np.sign(slope)
-    assert both(view + step)[0] - both(view - step)[0] == pytest.approx(abs(slope).sum().item(), rel=0.05)
+    assert both(view + step)[0] - both(view - step)[0] == pytest.approx(
+        abs(slope).sum().item(), rel=0.05
+    )
     assert np.isnan(both(view / 255)[0])
 
 
@@ -153,7 +170,10 @@ def test_the_stock_layout_has_forward_mode_derivatives(variables):
 @pytest.mark.parametrize(
     ("views", "message"),
     [
-        ([VIEWS[0] / 255], r"`views\[0\]` must be pixels on the scale of 0 to 255, not from 0 to 1"),
+        (
+            [VIEWS[0] / 255],
+            r"`views\[0\]` must be pixels on the scale of 0 to 255, not from 0 to 1",
+        ),
         ([(VIEWS[0] - 128.0) / 58], "scale of 0 to 255"),
         ([VIEWS[0].astype(np.uint16) * 257], "scale of 0 to 255"),
         ([VIEWS[0] * np.nan], "scale of 0 to 255"),

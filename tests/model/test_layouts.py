@@ -63,7 +63,9 @@ def test_depthwise_with_tensorflows_padding(k, size):
 
 
 @pytest.mark.parametrize(
-    ("stride", "outputs", "size"), [(1, 7, (8, 11)), (1, 2, (8, 11)), (2, 7, (8, 11)), (2, 2, (5, 4))], ids=str
+    ("stride", "outputs", "size"),
+    [(1, 7, (8, 11)), (1, 2, (8, 11)), (2, 7, (8, 11)), (2, 2, (5, 4))],
+    ids=str,
 )
 def test_full_convolution(stride, outputs, size):
     assert_layouts_agree(

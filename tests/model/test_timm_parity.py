@@ -7,11 +7,9 @@ import pytest
 from pretrained import fetched
 
 from drjax import ordinal_head, ordinal_loss
-from drjax.errors import UserError
 from drjax.model.architecture import Architecture, Compute
 from drjax.model.grader import apply_grader, init_grader
 from drjax.model.loops import compiler_options
-from drjax.model.weights import load_backbone
 
 PAPER = Architecture()
 GOLDEN = np.load(golden_inputs.GOLDEN / "grader.npz")

@@ -125,7 +125,14 @@ def dinov2(width: int, blocks: int, repository: str | None = None) -> Backbone:
 
     stages = [("embedding",), *((f"block{index}",) for index in range(blocks)), ("norm",)]
     return Backbone(
-        init, apply, 2 * width, tuple(stages), load=load, pretrained=repository, licence="Apache-2.0", centres=lambda pixels, cells: PATCH * (np.arange(cells) + 0.5) - 0.5
+        init,
+        apply,
+        2 * width,
+        tuple(stages),
+        load=load,
+        pretrained=repository,
+        licence="Apache-2.0",
+        centres=lambda pixels, cells: PATCH * (np.arange(cells) + 0.5) - 0.5,
     )
 
 

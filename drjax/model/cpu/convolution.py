@@ -21,7 +21,9 @@ def _native(x: Rows, kernel: Kernel, stride: int, shift: Shift, batch: int) -> R
     half, kernel = len(kernel) // 2, kernel.astype(x.dtype)
     if stride == 1:  # as one wide image under a dilated kernel, which is cheaper to transpose
         padding, names = [(half, half), (half * batch,) * 2], ("NCHW", "HWIO", "NCHW")
-        return lax.conv_general_dilated(x[None], kernel, (1, 1), padding, None, (1, batch), names)[0]
+        return lax.conv_general_dilated(x[None], kernel, (1, 1), padding, None, (1, batch), names)[
+            0
+        ]
     x, padding = x.reshape(*x.shape[:2], -1, batch), [(half - first, half) for first in shift]
     names = ("CHWN", "HWIO", "CHWN")
     y = lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=names)
@@ -61,7 +63,9 @@ def _correlate(x: Rows, dy: Rows, kernel: Kernel, stride: int, shift: Shift, bat
         taps = taps.reshape(len(total), -1)
         return total + jnp.matmul(taps, dy_row.T, preferred_element_type=total.dtype)
 
-    total = lax.fori_loop(0, dy.shape[1], add_row, jnp.zeros((k * k * len(x), len(dy)), kernel.dtype))
+    total = lax.fori_loop(
+        0, dy.shape[1], add_row, jnp.zeros((k * k * len(x), len(dy)), kernel.dtype)
+    )
     return total.reshape(k, k, len(x), len(dy))
 
 
