@@ -2,6 +2,7 @@
 
 python experiments/gradability/make_set.py --pictures=FOLDER
 python launch.py --config=configs/gradability.py --seed=42
+python experiments/gradability/ship.py runs/gradability/seed42
 """
 
 from ml_collections import ConfigDict
@@ -31,7 +32,7 @@ def get_config() -> ConfigDict:
     config.preprocessing.sizes = (224,)
     config.preprocessing.histogram = "none"
 
-    config.epochs = 4
+    config.epochs = 3
     config.batch_size = 32
     config.sampling = "shuffled"
     config.learning_rate = 2e-3

@@ -6,6 +6,7 @@ from drjax.cli.flags import (
     add_model_flags,
     add_question_flags,
     add_set_flags,
+    add_threshold_flag,
     model_of,
     questions_of,
     set_of,
@@ -22,6 +23,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
     parser.add_argument("--output", type=user_path, required=True, help="a new or empty folder")
     add_model_flags(parser)
+    add_threshold_flag(parser)
     parser.add_argument(
         "--steadiness",
         type=_count,
@@ -36,7 +38,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     tune_process()
-    options, model = questions_of(flags), model_of(flags)
+    options, model = questions_of(flags), model_of(flags, flags.threshold)
     tasks = [task for task, _ in model.saved.architecture.tasks]
     labelled = set_of(flags, tasks)
     with explain_out_of_memory(model.batch_size):

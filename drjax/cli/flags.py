@@ -124,6 +124,7 @@ def set_of(flags: argparse.Namespace, tasks: Sequence[str] = ()) -> LabelledSet:
 
 def add_model_flags(parser: argparse.ArgumentParser, runs: bool = True) -> None:
     """`runs` adds the flags of a command that runs the model, and does not only read it."""
+    from drjax.fundus.gradability import MIN_QUALITY
     from drjax.inference.engines import ENGINES
 
     parser.add_argument(
@@ -147,12 +148,34 @@ def add_model_flags(parser: argparse.ArgumentParser, runs: bool = True) -> None:
             help="onnx: ONNX Runtime on the CPU; jax: JAX on every device; "
             "default: whichever finishes first",
         )
+        parser.add_argument(
+            "--min_quality",
+            type=float,
+            help="from 0 to 1: a photograph of lower quality is refused, unless disease is plain "
+            f"in it; default: {MIN_QUALITY}",
+        )
 
 
-def model_of(flags: argparse.Namespace) -> Model:
+def add_threshold_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=share,
+        metavar="PROBABILITY",
+        help="refer from this p_referable up; default: the model's own threshold",
+    )
+
+
+def model_of(flags: argparse.Namespace, threshold: float | None = None) -> Model:
     from drjax.inference.model import load_model
 
-    return load_model(flags.model, flags.allow_import, flags.batch_size, flags.engine)
+    return load_model(
+        flags.model,
+        flags.allow_import,
+        flags.batch_size,
+        flags.engine,
+        flags.min_quality,
+        threshold,
+    )
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from drjax.cli.flags import add_column_flags, add_model_flags, model_of, named_columns, user_path
+from drjax.cli.flags import (
+    add_column_flags,
+    add_model_flags,
+    add_threshold_flag,
+    model_of,
+    named_columns,
+    user_path,
+)
 from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.inference.progress import progress_file
@@ -45,6 +52,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="a CSV table to write, with a row for each patient",
     )
     add_model_flags(parser)
+    add_threshold_flag(parser)
     add_column_flags(parser, ["image", "patient", "eye", "visit", "site"])
 
 
@@ -52,10 +60,11 @@ def run(flags: argparse.Namespace) -> None:
     tune_process()
     patient_files = _patient_files(flags)
     table, page = flags.output or _unused_default(), flags.report
-    model = model_of(flags)
+    model = model_of(flags, flags.threshold)
     with long_job(table, model.batch_size):
         job = predict(model, flags.paths, table, page, patient_files)
-    print(grading_summary(job.rows, job.passed_over, model.saved.origin, job.resumed))
+    origin = model.saved.origin
+    print(grading_summary(job.rows, job.passed_over, origin, job.resumed, model.min_quality))
     if advice := dirt_advisory(job.dirt, job.checked_for_dirt):
         print(f"\n{wrapped([advice])}")
     print(f"\nThe table is {table}" + (f", and the page is {page}" if page else ""))

@@ -17,6 +17,7 @@ _MIN_RADIUS = 5  # in that copy
 _MIN_SHARE = 0.15  # of the largest patch's radius, for another to count
 _NECK = 0.85  # two patches are apart if what joins them is narrower than this share of the smaller
 _MIN_RIM = 0.7  # the share of directions in which a field must end abruptly
+_ROUND = 0.95  # of a circle's area. The outline of seven fields in a ring fills 0.90
 _TRIES = 6  # a page's logos and panels may be larger than its second field
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(48) / 48)  # a point is x + iy throughout
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
@@ -41,7 +42,14 @@ def shows_several_fields(image: UInt8[np.ndarray, "h w 3"]) -> bool:
         and _is_field(small, depth, lesser, large.centre)
         and _is_field(small, depth, large, lesser.centre)
         for large, lesser in itertools.combinations(_largest_circles(depth), 2)
-    )
+    ) and not _within_one_rim(small)
+
+
+def _within_one_rim(image: UInt8[np.ndarray, "h w 3"]) -> bool:
+    """Whether all that is lit has a round outline, so that the patches are parts of one field."""
+    lit = cv2.findNonZero((contrast_with_background(image) > 3).view(np.uint8))
+    _, radius = cv2.minEnclosingCircle(hull := cv2.convexHull(lit))
+    return cv2.contourArea(hull) > _ROUND * np.pi * radius**2
 
 
 def _depth_in_patch(image: UInt8[np.ndarray, "h w 3"]) -> Float[np.ndarray, "h w"]:

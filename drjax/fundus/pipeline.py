@@ -33,10 +33,11 @@ class Loaded(NamedTuple):
     status: Status
     crop: Crop | None = None  # None if the photograph could not be read
     placed: PlacedCrop | None = None  # the same crop in its photograph, if asked for
+    shorter_side: int = 0  # in pixels, as decoded. Only a large JPEG is decoded smaller
 
 
 def load_photograph(source: Source, size: int, shown_side: int | None = None) -> Loaded:
-    """Reads a photograph, crops its field and judges its quality. A bad one never raises.
+    """Reads a photograph, crops its field and applies the rules on quality. A bad one never raises.
 
     Args:
         source: A file's path, a file's bytes, a Pillow image or an RGB array.
@@ -47,7 +48,7 @@ def load_photograph(source: Source, size: int, shown_side: int | None = None) ->
         The status, and the crop of any photograph that could be read, gradable or not.
 
     Example:
-        >>> status, crop, _ = load_photograph("left.jpg", 448)
+        >>> crop = load_photograph("left.jpg", 448).crop
     """
     try:
         image = _read(source, size)
@@ -55,7 +56,7 @@ def load_photograph(source: Source, size: int, shown_side: int | None = None) ->
         return Loaded(error.status)
     placed = place_crop(image, size, shown_side) if shown_side else None
     crop = placed.crop if placed else crop_field(image, size)
-    return Loaded(quality_status(crop), crop, placed)
+    return Loaded(quality_status(crop), crop, placed, min(image.shape[:2]))
 
 
 def load_crop(source: Source, size: int) -> Crop:

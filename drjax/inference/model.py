@@ -17,11 +17,13 @@ from drjax.data.predictions import Predictions
 from drjax.errors import UserError
 from drjax.fundus.decode import Source
 from drjax.fundus.field import CROP_VERSION, Crop, PlacedCrop
+from drjax.fundus.gradability import Judged
 from drjax.fundus.overlay import onto_original
 from drjax.fundus.pipeline import load_photograph, make_views
 from drjax.fundus.views import View
 from drjax.inference.engines import BATCH_SIZE, ENGINES, Engine, worth_an_accelerator
 from drjax.inference.engines.threads import map_ahead
+from drjax.inference.gradability import Judge, threshold_for
 from drjax.inference.identity import model_digest
 from drjax.inference.onnx import Untranslatable
 from drjax.inference.outputs import (
@@ -33,9 +35,11 @@ from drjax.inference.outputs import (
     as_predictions,
     calibrated,
     concatenate,
+    settled,
 )
 from drjax.inference.photographs import Photograph, find_photographs
 from drjax.inference.saved_model import SHIPPED, SavedModel, read_model
+from drjax.inference.threshold import with_threshold
 from drjax.status import Status
 
 if TYPE_CHECKING:
@@ -51,7 +55,7 @@ _NAMED = 5  # photographs in one message
 
 class _Seen(NamedTuple):
     name: str
-    status: str
+    judged: Judged
     placed: PlacedCrop | None
 
 
@@ -60,6 +64,8 @@ def load_model(
     allow_import: bool = False,
     batch_size: int | None = None,
     engine: str = "auto",
+    min_quality: float | None = None,
+    threshold: float | None = None,
 ) -> "Model":
     """Loads a trained model.
 
@@ -70,6 +76,10 @@ def load_model(
         batch_size: The most photographs that are in the network at once.
         engine: "onnx" for ONNX Runtime on the CPU, "jax" for JAX on every device, or "auto" for
             the one that will finish each job first.
+        min_quality: From 0 to 1. A photograph whose `quality` is under it is never cleared: it is
+            refused, unless disease is plain in it. docs/gradability.md gives the default.
+        threshold: The `p_referable` from which a photograph is referred, in place of the model's
+            own. It changes no grade and no probability.
 
     Returns:
         The model. Nothing is compiled until it is first used.
@@ -82,7 +92,8 @@ def load_model(
         raise UserError(f"`path` must name a model's folder, but it is {path!r}.")
     if not isinstance(allow_import, bool | np.bool_):  # the text "no" would give consent
         raise UserError(f"`allow_import` must be True or False, but it is {allow_import!r}.")
-    return Model(read_model(SHIPPED if path is None else path, allow_import), batch_size, engine)
+    saved = read_model(SHIPPED if path is None else path, allow_import)
+    return Model(with_threshold(saved, threshold), batch_size, engine, min_quality)
 
 
 class Model:
@@ -94,6 +105,8 @@ class Model:
         saved: The weights, with all that was saved beside them.
         batch_size: As for `load_model`.
         engine: As for `load_model`.
+        min_quality: As for `load_model`. The attribute is None if the model's crop is too small
+            for the gradability model, and only the rules on colour and brightness then apply.
         layout: The layers that the JAX engine uses, as `runtime.layout` names them.
         workers: The number of threads that work on photographs. By default, one for each core.
     """
@@ -103,6 +116,7 @@ class Model:
         saved: SavedModel,
         batch_size: int | None = None,
         engine: str = "auto",
+        min_quality: float | None = None,
         *,
         layout: str = "auto",
         workers: int | None = None,
@@ -124,6 +138,8 @@ class Model:
                 "that trained it, or train it further with this one."
             )
         self.saved, self.batch_size, self.engine = saved, int(batch_size), engine
+        self._asked_quality = min_quality
+        self.min_quality = threshold_for(saved.preprocessing.crop_size, min_quality)
         self._layout, self._workers = layout, workers or cpu_count()
         self._engines: dict[tuple[str, bool], Engine] = {}
         self._compiled: dict = {}
@@ -133,6 +149,11 @@ class Model:
         """The weights, as a pytree with "params" and "batch_stats"."""
         return self.saved.variables
 
+    @property
+    def judge(self) -> Judge:
+        """What decides which photographs get a grade."""
+        return Judge(self.min_quality)
+
     def preprocess(self, sources: Sources) -> tuple[UInt8[np.ndarray, "n side side 3"], ...]:
         """Crops photographs and makes the views that `apply` takes: an array for each branch.
 
@@ -141,8 +162,15 @@ class Model:
                 it healthy. `predict` and `embed` give such a photograph a status instead.
         """
         photographs = find_photographs(sources).photographs
-        loaded = list(map_ahead(self._load, photographs, self._workers, 2 * self._workers))
-        if refused := [f"{seen.name} ({seen.status})" for seen, views in loaded if not views]:
+        load = functools.partial(self._load, judge=self.judge)
+        loaded = list(map_ahead(load, photographs, self._workers, 2 * self._workers))
+        statuses = [seen.judged.status for seen, _ in loaded]
+        if poor := [row for row, (seen, _) in enumerate(loaded) if seen.judged.poor]:
+            _, judged, inferred = self._infer_all([photographs[row] for row in poor])
+            for row, status in zip(poor, settled(judged, inferred), strict=True):
+                statuses[row] = status
+        named = zip(photographs, statuses, strict=True)
+        if refused := [f"{name} ({status})" for (name, _), status in named if status != Status.OK]:
             more = f" and {len(refused) - _NAMED:,} more" if len(refused) > _NAMED else ""
             raise UserError(
                 f"{len(refused):,} of {len(loaded):,} photographs cannot be graded: "
@@ -180,15 +208,16 @@ class Model:
         """The predictions table's columns, with one row for each photograph.
 
         A row whose `status` is not "ok" has grade -1 and NaN probabilities, and is referable.
+        A poor photograph is "ok" only if disease is plain in it. `quality` runs from 0 to 1.
         """
-        return as_predictions(*self._infer_all(sources))
+        return as_predictions(*self._infer_all(find_photographs(sources).photographs))
 
     def embed(self, sources: Sources) -> Embeddings:
         """What the head sees of each photograph, in the order of `predict`'s rows.
 
         A row whose `status` is not "ok" has NaN for every feature.
         """
-        return as_embeddings(*self._infer_all(sources))
+        return as_embeddings(*self._infer_all(find_photographs(sources).photographs))
 
     def explain(self, sources: Sources) -> Iterator[Explanation]:
         """Each photograph with its evidence maps, in the order of `predict`'s rows."""
@@ -216,12 +245,12 @@ class Model:
 
     def stream_explanations(self, photographs: Sequence[Photograph]) -> Iterator[Explanation]:
         for seen, inferred in self._infer(photographs, shown_side=_SHOWN_SIDE):
-            for row, (_, status, placed) in enumerate(seen):
+            statuses = settled([row.judged for row in seen], inferred)
+            for row, ((_, _, placed), status) in enumerate(zip(seen, statuses, strict=True)):
                 if placed is None or status != Status.OK:
                     yield Explanation(status, placed and placed.original, ())
                     continue
-                branches = zip(inferred.evidence or (), self.saved.preprocessing.views, strict=True)
-                evidence = (onto_original(grid[row], side, placed) for grid, (_, side) in branches)
+                evidence = (onto_original(grid[row], placed) for grid in inferred.evidence or ())
                 yield Explanation(status, placed.original, tuple(evidence))
 
     def infer_crops(
@@ -257,6 +286,7 @@ class Model:
             saved,
             self._asked_batch_size,
             self._asked_engine,
+            self._asked_quality,
             layout=self._layout,
             workers=self._workers,
         )
@@ -265,9 +295,9 @@ class Model:
 
     @property
     def identity(self) -> str:
-        """A digest that changes with the model, the code and the engine. See `for_job`."""
+        """A digest that changes with the models, the code and the settings. See `for_job`."""
         described = f"{model_digest(self.saved)} {self._engine_for(1).identity}"
-        return hashlib.sha256(described.encode()).hexdigest()
+        return hashlib.sha256(f"{described} {self.judge.identity}".encode()).hexdigest()
 
     def _engine_for(self, count: int, evidence: bool = False) -> Engine:
         name = self.engine
@@ -301,17 +331,22 @@ class Model:
         return pure_function(self.saved, self._layout)
 
     def _load(
-        self, photograph: Photograph, observe: Observer | None = None, shown_side: int | None = None
+        self,
+        photograph: Photograph,
+        judge: Judge,
+        observe: Observer | None = None,
+        shown_side: int | None = None,
     ) -> tuple[_Seen, tuple[View, ...]]:
-        """A refused photograph has no views."""
+        """A photograph that no answer could make gradable has no views."""
         preprocessing = self.saved.preprocessing
-        status, crop, placed = load_photograph(
+        status, crop, placed, shorter_side = load_photograph(
             photograph.source, preprocessing.crop_size, shown_side
         )
-        seen = _Seen(photograph.name, status, placed)
-        if crop is None or status != Status.OK:
+        judged = judge(crop, status, shorter_side)
+        seen = _Seen(photograph.name, judged, placed)
+        if crop is None or not judged.worth_grading:
             return seen, ()
-        if observe:
+        if observe and not judged.poor:
             observe(photograph, crop)
         return seen, make_views(crop, preprocessing)
 
@@ -322,18 +357,22 @@ class Model:
         shown_side: int | None = None,
     ) -> Iterator[tuple[list[_Seen], Inferred]]:
         """Photographs that are to be shown get their evidence too."""
-        load = functools.partial(self._load, observe=observe, shown_side=shown_side)
+        load = functools.partial(
+            self._load, judge=self.judge, observe=observe, shown_side=shown_side
+        )
         engine = self._engine_for(len(photographs), evidence=shown_side is not None)
         for seen, inferred in engine.infer(load, photographs):
             yield seen, calibrated(inferred, self.saved.calibration)
 
-    def _infer_all(self, sources: Sources) -> tuple[list[str], list[str], Inferred]:
-        seen, inferred = zip(*self._infer(find_photographs(sources).photographs), strict=True)
+    def _infer_all(
+        self, photographs: Sequence[Photograph]
+    ) -> tuple[list[str], list[Judged], Inferred]:
+        seen, inferred = zip(*self._infer(photographs), strict=True)
         return *_named([row for batch in seen for row in batch]), concatenate(inferred)
 
 
-def _named(seen: Sequence[_Seen]) -> tuple[list[str], list[str]]:
-    return [row.name for row in seen], [row.status for row in seen]
+def _named(seen: Sequence[_Seen]) -> tuple[list[str], list[Judged]]:
+    return [row.name for row in seen], [row.judged for row in seen]
 
 
 def _box(placed: PlacedCrop | None) -> Float[np.ndarray, " 4"]:

@@ -9,6 +9,7 @@ from jaxtyping import Float, Shaped, UInt8
 from drjax.data.predictions import NO_GRADE, Predictions, TaskColumns, table_name
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
+from drjax.fundus.gradability import Judged
 from drjax.grades import NOTICE
 from drjax.inference.trees import flatten, unflatten
 from drjax.stats.calibration import Array, Calibration
@@ -96,11 +97,18 @@ def calibrated(inferred: Inferred, calibration: Calibration | None) -> Inferred:
     return inferred._replace(**{k: column for k, column in decision.items() if column is not None})
 
 
+def settled(judged: Sequence[Judged], inferred: Inferred) -> list[str]:
+    """Each photograph's status, given the grader's calibrated answers."""
+    rows = zip(judged, inferred.p_referable.tolist(), inferred.referable.tolist(), strict=True)
+    return [row.settled(p_referable, referable) for row, p_referable, referable in rows]
+
+
 def as_predictions(
-    names: Sequence[str], statuses: Sequence[str], inferred: Inferred
+    names: Sequence[str], judged: Sequence[Judged], inferred: Inferred
 ) -> Predictions:
     """The table's rows. A refused one is referred, and holds no number that could clear it."""
-    image, status, graded = _rows(names, statuses, inferred)
+    image, status, graded = _rows(names, judged, inferred)
+    quality = [row.quality for row in judged]
     return Predictions(
         image=image,
         status=status,
@@ -113,18 +121,19 @@ def as_predictions(
             for task, (answer, p) in inferred.tasks.items()
         },
         notice=np.full(len(names), NOTICE, TEXT),
+        quality=None if set(quality) == {None} else np.array(quality, float),
     )
 
 
-def as_embeddings(names: Sequence[str], statuses: Sequence[str], inferred: Inferred) -> Embeddings:
-    image, status, graded = _rows(names, statuses, inferred)
+def as_embeddings(names: Sequence[str], judged: Sequence[Judged], inferred: Inferred) -> Embeddings:
+    image, status, graded = _rows(names, judged, inferred)
     return Embeddings(image, status, _where(graded, inferred.features, np.nan))
 
 
 def _rows(
-    names: Sequence[str], statuses: Sequence[str], inferred: Inferred
+    names: Sequence[str], judged: Sequence[Judged], inferred: Inferred
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    status = np.array(list(map(str, statuses)), TEXT)
+    status = np.array(list(map(str, settled(judged, inferred))), TEXT)
     graded = status == Status.OK.value
     logits = [inferred.logits, *inferred.task_logits.values()]
     if not all(np.isfinite(np.asarray(head)[graded]).all() for head in logits):

@@ -91,9 +91,11 @@ class SavedModel:
     architecture: Architecture
     preprocessing: Preprocessing
     variables: _RestoredAtFirstUse = _RestoredAtFirstUse()
-    trained_on: ImageSet
-    tuned_on: ImageSet  # its validation images: they picked its epoch, or calibrated it
-    origin: dict[str, Any]  # config's name, seed, epoch, sites, and whether any was synthetic
+    trained_on: ImageSet  # type: ignore[misc]  # mypy takes the descriptor for a default
+    # Its validation images: they picked its epoch, or calibrated it.
+    tuned_on: ImageSet  # type: ignore[misc]
+    # The config's name, the seed, the epoch, the sites, and whether any was synthetic.
+    origin: dict[str, Any]  # type: ignore[misc]
     calibration: Calibration | None = None
     crop_version: int = CROP_VERSION  # of the crops that it was trained on
 

@@ -88,7 +88,11 @@ def findings_text(found: Mapping[str, Mask], referred: Mask, what: str) -> list[
 
 
 def grading_summary(
-    rows: Predictions, passed_over: Mapping[str, int], origin: Mapping[str, Any], resumed: int = 0
+    rows: Predictions,
+    passed_over: Mapping[str, int],
+    origin: Mapping[str, Any],
+    resumed: int = 0,
+    min_quality: float | None = None,
 ) -> str:
     graded = rows.select(rows.graded)
     lines = [f"Graded {len(graded):,} of {len(rows):,}. Referable: {graded.referred.sum():,}."]
@@ -100,6 +104,11 @@ def grading_summary(
                 f"Referable with a grade below {REFERABLE_GRADE}, since p_referable reaches the "
                 f"threshold of {referral_threshold(origin):.3g}: {below:,}."
             )
+    if min_quality and (poor := np.sum(np.asarray(graded.quality) < min_quality)):
+        lines.append(
+            f"Poor photographs that are referred because disease is plain in them: {poor:,}. Their "
+            f"quality is under {min_quality:g}, and their true grade may be higher."
+        )
     lines += findings_text(findings(rows), rows.referred, "Photographs")
     if refused := refusals(rows.status.tolist()):
         lines.append(

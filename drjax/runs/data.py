@@ -17,6 +17,7 @@ from drjax.data.leaks import find_copies, find_copies_at_one_size, find_leaks
 from drjax.data.predictions import table_name
 from drjax.data.sets.opening import GENERATED_SITES, generated_set, is_own, open_set
 from drjax.data.splits import SplitRow, is_the_papers, marked_as_in, split_examples
+from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
 from drjax.grades import REFERABLE_GRADE
@@ -50,7 +51,7 @@ def open_sets(config: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
         else:
             labelled = open_set(source, sources.data_dir, tasks=tasks)
         sets[source] = _learnable(labelled, config)
-    given = ["images"] * bool(sources.images) + [f"{r}_column" for r in sources.columns or ()]
+    given = ["images"] * bool(sources.images) + list(map(setting_of, sources.columns or ()))
     if given and not any(map(_is_table, sets)):
         raise UserError(
             f"`{given[0]}` goes with a label table, and this run has none. Leave it out."
@@ -160,18 +161,23 @@ def assemble(
         splits = split_examples(to_split, crops.digests, copies, data)
     leaks = find_leaks(examples, splits, copies)
     if start is not None:
-        for row in np.flatnonzero(
-            start.trained_on.joined(start.tuned_on).holds(ImageSet.of(crops))
-        ):
+        seen = start.trained_on.joined(start.tuned_on).holds(ImageSet.of(crops))
+        for row in np.flatnonzero(seen).tolist():
             if splits[row] != TRAIN:
                 leaks[row] = leaks[row] or SEEN_BEFORE
 
     statuses: list[str] = [Status.OK] * len(examples)
-    checked = [row for row, e in enumerate(examples) if data.quality_check or is_own(e.dataset)]
-    if not data.keep_refused:
-        for row, status in zip(checked, crops.select(checked).statuses, strict=True):
-            statuses[row] = status
+    checked = checked_rows(config, examples)
+    for row, status in zip(checked, crops.select(checked).statuses, strict=True):
+        statuses[row] = status
     return Images(examples, crops, splits, statuses, leaks)
+
+
+def checked_rows(config: ConfigDict, examples: Sequence[Example]) -> list[int]:
+    """The images whose quality the run checks."""
+    if config.data.keep_refused:
+        return []
+    return [row for row, e in enumerate(examples) if config.data.quality_check or is_own(e.dataset)]
 
 
 def histogram_reference(method: str, training: Crops) -> Float[np.ndarray, "3 256"] | None:

@@ -11,7 +11,7 @@ from drjax.errors import UserError
 from drjax.inference.saved_model import SavedModel
 from drjax.runs.data import assemble, check_training_examples, main_label
 from drjax.runs.folder import RunFolder
-from drjax.runs.scoring import check_calibration_sample
+from drjax.runs.scoring import check_calibration_sample, check_quality
 from drjax.status import Status
 
 
@@ -77,4 +77,5 @@ def check_images(config: ConfigDict, images: Images) -> None:
                 f"`config.validation.select_by={metric}` needs a site whose validation images hold "
                 f"{needed}, and there is none. Add images, or choose the epoch by `qwk`."
             )
+    check_quality(config, images)
     check_calibration_sample(config, images)

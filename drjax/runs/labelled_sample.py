@@ -95,6 +95,14 @@ def teaching_images(
     return kept, dict(left_out)
 
 
+def check_any_graded(name: str, statuses: Sequence[str]) -> None:
+    if Status.OK not in statuses:
+        raise UserError(
+            f"None of the {len(statuses):,} images of {name} can be graded "
+            f"({', '.join(sorted(set(statuses)))}). `drjax predict` gives each one's status."
+        )
+
+
 def _open_images(name: str, examples: list[Example], size: int) -> tuple[Images, list[int]]:
     """Every example with its status, and the rows whose files could be read."""
     crops, failures = prepare_readable(examples, size)
@@ -103,11 +111,8 @@ def _open_images(name: str, examples: list[Example], size: int) -> tuple[Images,
     status_of: dict[int, str] = {row: failure.status for row, failure in failures.items()}
     status_of |= dict(zip(readable, crops.statuses, strict=True))
     statuses = [status_of[row] for row in range(len(examples))]
-    if Status.OK not in statuses:
-        raise UserError(
-            f"None of the {len(examples):,} images of {name} can be graded "
-            f"({', '.join(sorted(set(statuses)))}). `drjax audit` lists them."
-        )
+    if not readable:
+        check_any_graded(name, statuses)
     # An unread row borrows the first crop, to keep the columns in step. Its status hides it.
     crops = crops.select(_spread(np.arange(len(crops)), readable, len(examples)))
     return Images(examples, crops, [TEST] * len(examples), statuses, [""] * len(examples)), readable

@@ -11,6 +11,7 @@ from drjax.data.examples import NO_GRADE
 from drjax.data.images import Images
 from drjax.data.predictions import Predictions, with_examples
 from drjax.fundus.augment import Augmentation
+from drjax.fundus.gradability import Judged
 from drjax.fundus.histogram import match_histogram
 from drjax.fundus.pipeline import Preprocessing, make_views
 from drjax.inference.outputs import Inferred, as_predictions
@@ -18,6 +19,7 @@ from drjax.inference.saved_model import SavedModel
 from drjax.runs.folder import RunFolder
 from drjax.runs.roles import patient_leak, site_roles
 from drjax.scoring.comparisons import gap_between
+from drjax.scoring.missed import SHOWN, missed_rows
 from drjax.scoring.results import Gap, Score
 from drjax.scoring.run_metrics import Role, SetResult
 from drjax.scoring.score import BY_IMAGE, ScoreOptions, score_table, score_units
@@ -26,10 +28,17 @@ from drjax.scoring.units import IMAGE, PATIENT, any_in, by_unit
 _WORST_ERRORS = 12
 
 
-def labelled_predictions(images: Images, inferred: Inferred, patient_source: str) -> Predictions:
+def labelled_predictions(
+    images: Images, judged: Sequence[Judged], inferred: Inferred, patient_source: str
+) -> Predictions:
     names = [example.image for example in images.examples]
-    table = with_examples(as_predictions(names, images.statuses, inferred), images.examples)
+    table = with_examples(as_predictions(names, judged, inferred), images.examples)
     return dataclasses.replace(table, patient_source=patient_source)
+
+
+def as_judged(images: Images, judged: Sequence[Judged]) -> Images:
+    """With each fault as the status, since a photograph that is never cleared sets no threshold."""
+    return dataclasses.replace(images, statuses=[row.status for row in judged])
 
 
 def joined_sources(sources: Iterable[str | None]) -> str:
@@ -95,15 +104,16 @@ def save_set(
     error = np.where(misreferred, table.diseased - np.asarray(table.p_referable), error)
     # The largest first, and of equal ones, missed disease before false alarms.
     worst = np.lexsort((-error, -abs(error)))[: min(_WORST_ERRORS, np.count_nonzero(error))]
-    crops, size = [images.crops[row].image for row in worst], images.crops.size
     arrays = {
         "logits": inferred.logits,
         "ranks": inferred.cumulative_probs,
         "leak": np.array(images.leaks),
-        "worst_rows": worst,
-        "worst_crops": np.array(crops, np.uint8).reshape(-1, size, size, 3),
         "gate": inferred.gate,
     }
+    for kind, rows in (("worst", worst), ("missed", missed_rows(table)[:SHOWN])):
+        crops, size = [images.crops[row].image for row in rows], images.crops.size
+        arrays[f"{kind}_rows"] = rows
+        arrays[f"{kind}_crops"] = np.array(crops, np.uint8).reshape(-1, size, size, 3)
     folder.write_predictions(name, table)
     folder.write_details(name, {key: array for key, array in arrays.items() if array is not None})
 

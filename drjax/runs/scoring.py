@@ -11,18 +11,23 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from drjax.calibration.calibrated_model import calibrated_model, cases_of, head_of, with_features
-from drjax.calibration.cases import check_enough_patients
+from drjax.calibration.cases import Cases, check_enough_patients
 from drjax.calibration.fitting import BOUNDARIES, THRESHOLD, Plan, recalibrate
 from drjax.calibration.sites import Sites, calibrate_by_site, check_each_site
 from drjax.data.examples import TEST, TRAIN, VALIDATION, LabelledSet
 from drjax.data.images import Images
+from drjax.errors import UserError
+from drjax.fundus.gradability import Judged
 from drjax.grades import NOTICE
+from drjax.inference.gradability import Judge, threshold_for
 from drjax.inference.model import Model
 from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel
+from drjax.runs.data import checked_rows
 from drjax.runs.folder import RunFolder, RunState
 from drjax.runs.report import write_run_report
 from drjax.runs.results import (
+    as_judged,
     gaps_between,
     joined_sources,
     labelled_predictions,
@@ -33,6 +38,7 @@ from drjax.runtime.devices import is_first_host
 from drjax.scoring.run_metrics import RunMetrics, SetResult
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 from drjax.stats.thresholds import SENSITIVITY, Target
+from drjax.status import Status
 
 
 def check_calibration_sample(config: ConfigDict, images: Images) -> None:
@@ -40,10 +46,23 @@ def check_calibration_sample(config: ConfigDict, images: Images) -> None:
     if not config.calibration.fit:
         return
     sample, target = _calibration_sample(images), _target(config)
-    cases = cases_of(sample)
+    cases = _cases(config, sample)
     check_enough_patients(cases, target, cross_validated=False)
     if config.calibration.by_site:
         check_each_site(cases, _sites(sample), target)
+
+
+def check_quality(config: ConfigDict, images: Images) -> None:
+    """Refuses before the training a held-out set that would have nothing to score after it."""
+    for name, members in images.held_out().items():
+        judged = (_judged(config, members.select([row]))[0] for row in range(len(members)))
+        if not any(row.status == Status.OK for row in judged):
+            faults = ", ".join(sorted({row.status for row in _judged(config, members)}))
+            raise UserError(
+                f"No photograph of {name} passes the quality check ({faults}), so the run could "
+                "not be scored. Use the original photographs. To train and score on these as they "
+                "are, set `config.data.keep_refused=true`."
+            )
 
 
 def calibrate_run(config: ConfigDict, model: Model, images: Images) -> SavedModel:
@@ -55,7 +74,7 @@ def calibrate_run(config: ConfigDict, model: Model, images: Images) -> SavedMode
     if not config.calibration.fit:
         return model.saved
     sample, target = _calibration_sample(images), _target(config)
-    cases = with_features(cases_of(sample), model.infer_crops(sample.crops, features=True))
+    cases = with_features(_cases(config, sample), model.infer_crops(sample.crops, features=True))
     if config.calibration.by_site:
         outcome = calibrate_by_site(head_of(model.saved), cases, _sites(sample), target)
     else:
@@ -97,7 +116,7 @@ def score_run(
     tables, results = {}, {}
     for name, members in held_out.items():
         source = joined_sources(patient_sources[example.dataset] for example in members.examples)
-        table = labelled_predictions(members, inferred[name], source)
+        table = labelled_predictions(members, _judged(config, members), inferred[name], source)
         # A run's tables may be published, so the user's other columns stay out of them.
         tables[name] = table = dataclasses.replace(table, other=None)
         save_set(folder, name, members, inferred[name], table)
@@ -113,6 +132,15 @@ def score_run(
     folder.write_metrics(metrics.to_json())
     write_run_report(folder)
     return metrics
+
+
+def _judged(config: ConfigDict, images: Images) -> list[Judged]:
+    rows = checked_rows(config, images.examples)
+    return Judge(threshold_for(images.crops.size) if rows else None).of_images(images, rows)
+
+
+def _cases(config: ConfigDict, sample: Images) -> Cases:
+    return cases_of(as_judged(sample, _judged(config, sample)))
 
 
 def _target(config: ConfigDict) -> Target | None:

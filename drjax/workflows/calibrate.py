@@ -18,7 +18,7 @@ from drjax.inference.model import Model
 from drjax.inference.saved_model import write_model
 from drjax.report.text import counts_text
 from drjax.runs.labelled_sample import teaching_images
-from drjax.runs.results import labelled_predictions
+from drjax.runs.results import as_judged, labelled_predictions
 from drjax.runs.roles import names_no_site
 from drjax.scoring.calibration_result import CalibrationResult
 from drjax.scoring.score import score_units
@@ -37,7 +37,8 @@ def calibrate(
     check_unit(of_examples(labelled.examples), unit)
     with filled_whole(folder) as draft:
         sample, left_out = teaching_images(labelled, model.saved, unit)
-        cases = cases_of(sample, unit)
+        judged = model.judge.of_images(sample)
+        cases = cases_of(as_judged(sample, judged), unit)
         try:  # before the slow part
             check_enough_patients(cases, plan.target, cross_validated=True)
         except UserError as error:
@@ -56,7 +57,10 @@ def calibrate(
         saved = calibrated_model(model.saved, outcome, plan.target, sample, unit)
         if names_no_site(sample):
             saved = dataclasses.replace(saved, origin=saved.origin | {"unnamed_site": True})
-        tables = [labelled_predictions(sample, x, labelled.patient_source) for x in (before, after)]
+        tables = [
+            labelled_predictions(sample, judged, x, labelled.patient_source)
+            for x in (before, after)
+        ]
         result = CalibrationResult(
             notice=NOTICE,
             model=saved.origin,

@@ -3,7 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from drjax.data.examples import TEST, Example, LabelledSet, fingerprint
+import numpy as np
+
+from drjax.data.examples import Example, LabelledSet, fingerprint
 from drjax.data.predictions import of_examples
 from drjax.data.tables.headers import patient_key
 from drjax.files import filled_whole
@@ -12,7 +14,7 @@ from drjax.inference.model import Model
 from drjax.inference.robustness import measure_robustness
 from drjax.inference.saved_model import SavedModel, describe
 from drjax.runs.folder import RunFolder
-from drjax.runs.labelled_sample import open_sample
+from drjax.runs.labelled_sample import check_any_graded, open_sample
 from drjax.runs.report import write_run_report
 from drjax.runs.results import labelled_predictions, save_samples, save_set, score_set
 from drjax.scoring.results import Stage
@@ -34,9 +36,12 @@ def evaluate(
     options.checked(of_examples(examples))  # before the hours of grading
     with filled_whole(folder) as path:
         draft, sample = RunFolder(path), open_sample(name, examples, saved)
-        images, gradable = sample.images, sample.images.usable(TEST)
+        images, judged = sample.images, model.judge.of_images(sample.images)
         inferred = sample.spread(model.infer_crops(sample.read.crops))
-        table, _ = options.checked(labelled_predictions(images, inferred, labelled.patient_source))
+        table = labelled_predictions(images, judged, inferred, labelled.patient_source)
+        check_any_graded(name, table.status.tolist())
+        gradable = images.select(np.flatnonzero(table.graded))
+        table, _ = options.checked(table)
 
         result = score_set(saved, images, inferred, table, replicates, options)
         left_out = _left_out(labelled, len(examples))

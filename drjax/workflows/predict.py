@@ -103,7 +103,9 @@ def predict(
         from drjax.report.worklist.page import write_worklist  # only a page pays for Jinja
 
         shown, origin = with_grades(roster, rows), model.saved.origin
-        write_worklist(page, shown, files, Maps(**maps), origin, passed_over, _source(paths))
+        write_worklist(
+            page, shown, files, Maps(**maps), origin, passed_over, _source(paths), model.min_quality
+        )
     progress_file(table).unlink(missing_ok=True)
     dirt = find_dirt([spots[name] for name in sorted(spots)])
     return Predicted(rows, passed_over, resumed, dirt, len(spots), patients)
@@ -129,7 +131,7 @@ def _check_outputs(
 
 
 def _as_columns(batch: Predictions) -> Columns:
-    outputs = ("status", "grade", "referable", "p_referable", "p_grade", "tasks")
+    outputs = ("status", "grade", "referable", "p_referable", "p_grade", "tasks", "quality")
     return flatten({name: getattr(batch, name) for name in outputs})
 
 

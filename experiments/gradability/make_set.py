@@ -26,11 +26,13 @@ from drjax.data.tables import write_table
 from drjax.fundus import artefacts, transforms
 from drjax.fundus.decode import is_photograph
 from drjax.fundus.field import Crop, crop_field
+from drjax.fundus.pipeline import load_photograph
 from drjax.runs.data import Sources, assemble, open_sets
 
 RECIPE = Path(__file__).parents[1] / "recipes" / "sites.py"
 CAUSES = ("not_fundus", *dict.fromkeys(TRAINED.values()))
 SIZE = 448
+VALIDATION_EVERY = 8  # of the pictures that no publisher has split
 UNKNOWN_CAUSE = "unknown"
 _ODIR_POOR = ("low image quality", "cataract", "refractive media opacity")
 
@@ -92,7 +94,7 @@ def good_and_spoilt(crop: Crop, rng: np.random.Generator) -> Iterator[tuple[Imag
 def generated(rng: np.random.Generator) -> Iterator[Row]:
     """The demo's drawn retinas must be graded at any size, and drawn outer eyes must not."""
     for number in range(400):
-        split = VALIDATION if number % 8 == 0 else TRAIN
+        split = VALIDATION if number % VALIDATION_EVERY == 0 else TRAIN
         side = int(rng.choice([64, 96, 128, 128, 256, 512]))
         eye, _ = draw_fundus(int(rng.integers(5)), rng, side, int(rng.integers(2)))
         yield Row(crop_field(eye, SIZE).image, "", split, "drawn")
@@ -103,7 +105,7 @@ def other_pictures(folder: Path, rng: np.random.Generator) -> Iterator[Row]:
     for number, path in enumerate(sorted(filter(is_photograph, folder.iterdir()))):
         picture = np.array(Pillow.open(path).convert("RGB"))
         for _ in range(2):
-            split = VALIDATION if number % 8 == 0 else TRAIN
+            split = VALIDATION if number % VALIDATION_EVERY == 0 else TRAIN
             yield Row(disguised(picture, SIZE, rng), "not_fundus", split, "drawn")
 
 
@@ -113,6 +115,9 @@ def write_set(folder: Path, rows: Iterator[Row]) -> None:
     for number, (image, cause, split, site) in enumerate(tqdm(rows, unit="image", mininterval=10)):
         name = f"{number:05d}.jpg"
         Pillow.fromarray(image).save(folder / name, quality=95, subsampling=0)
+        if load_photograph(folder / name, 224).crop is None:  # a few pass for several fields
+            (folder / name).unlink()
+            continue
         causes = {f"{each}_label": int(each == cause) for each in CAUSES}
         if cause in (UNKNOWN_CAUSE, "not_fundus"):  # it may have any of the other faults too
             causes = dict.fromkeys(causes) | {"not_fundus_label": causes["not_fundus_label"]}

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class OnnxEngine:
         self._batch_size, self._cores = batch_size, cores
         opened = functools.partial(open_session, cached_graph(saved, evidence), batch_size=1)
         self._session = functools.lru_cache(2)(opened)  # by its number of threads
+
+    def one_at_a_time(self) -> Callable[[Sequence[View]], Inferred]:
+        """A function of one photograph's views, for threads that the caller keeps."""
+        return functools.partial(_run, self._session(1))
 
     def infer(
         self, load: Load[Item, Note], items: Sequence[Item]

@@ -42,6 +42,7 @@ PREVIEWS, REFUSED_PREVIEWS = 100, 24  # these bound the page's size
 _MODULES = ("page", "entries", "table", "words", "evidence", "viewer", "list", "patient", "main")
 _STYLES = ("frame", "list", "patient", "print")
 _HERE = Path(__file__).parent
+_POOR = "The photograph is poor, but disease is plain in it. The true grade may be higher."
 
 
 def write_worklist(
@@ -52,6 +53,7 @@ def write_worklist(
     origin: Mapping[str, Any],
     passed_over: Mapping[str, int],
     source: str,
+    min_quality: float | None = None,
 ) -> None:
     """Writes the page, and beside it a copy of each photograph that it could not show otherwise.
 
@@ -64,11 +66,12 @@ def write_worklist(
         passed_over: What the folders held besides, by reason.
         source: Where the photographs came from. A browser shares entries only between pages of
             one source. The page holds just its digest.
+        min_quality: The model's. A graded photograph under it is marked as poor.
     """
     patients = patients_by_urgency(rows)
     with writing(pictures_folder(page)):
         pictures = _place_pictures(page, rows, files, patients)
-    photographs = _photographs(rows, pictures, maps, referral_threshold(origin))
+    photographs = _photographs(rows, pictures, maps, referral_threshold(origin), min_quality)
     whose = {"id": rows.text("patient"), "visit": rows.text("visit"), "site": rows.text("site")}
     data = {
         "source": hashlib.sha256(ascii(source).encode()).hexdigest()[:16],
@@ -124,7 +127,11 @@ def _place_pictures(
 
 
 def _photographs(
-    rows: Predictions, pictures: Sequence[Picture], maps: Maps, threshold: float
+    rows: Predictions,
+    pictures: Sequence[Picture],
+    maps: Maps,
+    threshold: float,
+    min_quality: float | None,
 ) -> list[dict[str, Any]]:
     urgency, risk, graded, eyes = urgencies(rows), risks(rows), rows.graded, rows.text("eye")
 
@@ -134,6 +141,9 @@ def _photographs(
         known |= {**pictures[index]._asdict(), "urgency": int(urgency[index])}
         if not graded[index]:
             return known
+        why = disagreement(row["grade"], row["referable"], row["p_referable"], threshold)
+        if min_quality and row["quality"] < min_quality:
+            why = f"{why} {_POOR}".strip()
         return known | {
             "grade": int(row["grade"]),
             "referable": bool(row["referable"]),
@@ -142,7 +152,7 @@ def _photographs(
             "risk": _short(risk[index]),
             "tasks": {task: [int(row[task]), _short(row[f"p_{task}"])] for task in rows.tasks},
             "quality": _short(row["quality"]) if "quality" in row else None,
-            "why": disagreement(row["grade"], row["referable"], row["p_referable"], threshold),
+            "why": why,
             "map": map_uri(maps.strength[index]),
             "box": _short(maps.box[index]),
         }
