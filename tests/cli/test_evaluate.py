@@ -98,6 +98,26 @@ def test_the_folder_is_like_a_runs_and_is_never_overwritten(clinic, evaluated, c
     assert "holds an evaluation" in capsys.readouterr().err
 
 
+def test_a_threshold_gives_what_scoring_at_it_gives_and_is_recorded(
+    clinic, evaluated, tmp_path, capsys
+):
+    folder, own, _ = evaluated
+    assert evaluate(clinic / "labels.csv", tmp_path / "moved", "--threshold=0.995") == 0
+    assert "from p_referable 0.995 up" in " ".join(capsys.readouterr().out.split())
+    metrics = json.loads((tmp_path / "moved" / "metrics.json").read_text())
+    assert (
+        main(["score", str(folder / "predictions/clinic.csv"), "--threshold=0.995", "--json"]) == 0
+    )
+    scored, moved = json.loads(capsys.readouterr().out), metrics["sets"]["clinic"]
+    assert moved["referral"] == scored["referral"] != own["referral"]
+    assert (metrics["threshold"], moved["confusion"]) == (0.995, own["confusion"])
+    page = (tmp_path / "moved" / "report.html").read_text(encoding="utf-8")
+    first = page.partition("Choosing a threshold")[0]
+    assert first.count("image/jpeg") == moved["referral"]["false_negative"] > 0
+    assert "an evaluation made on <time>20" in first
+    assert "In use: 0.995<" in page
+
+
 def test_a_set_with_nothing_to_grade_leaves_no_file(tmp_path, capsys):
     save(tmp_path / "set/0/black.png", 0 * eye(0))
     assert evaluate(tmp_path / "set", tmp_path / "results") == 1

@@ -300,6 +300,33 @@ def test_a_changed_model_grades_everything_again(graded):
     assert graded[6:] == graded[:6]
 
 
+def test_a_threshold_moves_only_the_referrals_and_every_output_names_it(capsys):
+    Path("who.csv").write_text("image,patient\nb,1\n")
+    assert predict("clinic", "--output=own.csv") == 0
+    own = [row for row in read_rows(Path("own.csv")) if row["status"] == "ok"]
+    lowest, threshold = sorted((row["p_referable"] for row in own), key=float)[:2]
+    assert float(lowest) < float(threshold) < 0.5
+    assert predict("clinic", f"--threshold={threshold}", "--report=out.html") == 0
+    moved = [row for row in read_rows(Path("out.csv")) if row["status"] == "ok"]
+    assert [row["referable"] == "0" for row in moved] == [r["p_referable"] == lowest for r in own]
+    assert [row["grade"] for row in moved] == [row["grade"] for row in own]
+    said = f"set to {float(threshold)}"
+    assert all(said in row["notice"] for row in moved)
+    assert said in " ".join(capsys.readouterr().out.split())
+    assert said in Path("out.html").read_text(encoding="utf-8")
+    assert (
+        predict("clinic/b", "--threshold=0.3", "--patients=who.csv", "--patient_output=p.csv") == 0
+    )
+    assert "set to 0.3" in read_rows(Path("p.csv"))[0]["notice"]
+
+
+def test_a_stopped_job_never_mixes_two_thresholds(graded):
+    graded.limit = 6
+    assert predict("clinic", "--threshold=0.001") == 130
+    assert predict("clinic", "--threshold=0.3") == 0
+    assert graded[6:] == graded[:6]
+
+
 def test_a_stop_keeps_the_earlier_results_whole(graded):
     arguments = "clinic", "--output=clinic/grades.csv", "--report=clinic/review.html"
     Path("clinic/grades.csv").touch()
