@@ -90,3 +90,7 @@ def join_hosts(coordinator: str | None, hosts: int | None, host: int | None) -> 
         heartbeat_timeout_seconds=HOST_TIMEOUT_SECONDS,
     )
     signal.signal(signal.SIGTERM, on_sigterm)  # JAX's preemption service would swallow it
+    if jax.default_backend() == "cpu":
+        # Only host 0 would find its program in the cache, and on JAX 0.12.1 it then waits for ever
+        # on the others' freshly compiled ones. They have to compile anyway, so no time is lost.
+        jax.config.update("jax_enable_compilation_cache", False)
