@@ -139,7 +139,7 @@ def _customise(crop: Crop, name: str, rng: np.random.Generator) -> Crop:
             f"`config.augmentation.custom={name}` must return uint8 of shape {crop.image.shape}, "
             f"as it was given. It returned {image.dtype} of shape {image.shape}."
         )
-    return Crop(image, image.any(axis=-1))  # it may have moved the field
+    return Crop(image, image.max(axis=-1) > 0)  # it may have moved the field
 
 
 def _recolour(crop: Crop, a: Augmentation, rng: np.random.Generator) -> Crop:

@@ -249,7 +249,9 @@ def _apply_branch(
         for name, part in variables["params"][branch_name(index)].items()
     }
     own = {"params": params, "batch_stats": variables["batch_stats"].get(branch_name(index), {})}
-    mean, deviation = np.float32([backbone.mean, backbone.deviation]).reshape(2, 1, 1, 1, 3) * 255
+    mean, deviation = (
+        255 * np.array([backbone.mean, backbone.deviation], np.float32)[:, None, None, None]
+    )
     return backbone.apply(own, ((view - mean) / deviation).astype(dtype), mode)
 
 

@@ -13,7 +13,7 @@ from drjax.data.cache.store import prepare
 from drjax.data.config import DataConfig
 from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, Example, LabelledSet
 from drjax.data.images import Images
-from drjax.data.leaks import find_copies, find_copies_at_one_size, find_leaks
+from drjax.data.leaks import find_copies, find_copies_at_one_size, find_leaks, tied_groups
 from drjax.data.predictions import table_name
 from drjax.data.sets.opening import GENERATED_SITES, generated_set, is_own, open_set
 from drjax.data.splits import SplitRow, is_the_papers, marked_as_in, split_examples
@@ -162,9 +162,10 @@ def assemble(
     leaks = find_leaks(examples, splits, copies)
     if start is not None:
         seen = start.trained_on.joined(start.tuned_on).holds(ImageSet.of(crops))
-        for row in np.flatnonzero(seen).tolist():
-            if splits[row] != TRAIN:
-                leaks[row] = leaks[row] or SEEN_BEFORE
+        for group in tied_groups(examples, copies):  # a seen eye gives its fellow away too
+            for row in group if seen[group].any() else ():
+                if splits[row] != TRAIN:
+                    leaks[row] = leaks[row] or SEEN_BEFORE
 
     statuses: list[str] = [Status.OK] * len(examples)
     checked = checked_rows(config, examples)

@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from jaxtyping import Bool
 
-from drjax.data.examples import NO_GRADE
+from drjax.data.examples import NO_GRADE, Example
 from drjax.data.images import Images
+from drjax.data.leaks import patient_of
 from drjax.data.predictions import Predictions, with_examples
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.gradability import Judged
@@ -54,11 +56,16 @@ def score_set(
     replicates: int,
     options: ScoreOptions = BY_IMAGE,
     run: Images | None = None,
+    unlabelled: Sequence[Example] = (),
 ) -> SetResult:
-    """`table` holds `inferred` and the labels. `run` is all of a run's images, if there is one."""
+    """`table` holds `inferred` and the labels. `run` is all of a run's images, if there is one.
+
+    `unlabelled` are rows that the table lacks because they have no reference.
+    """
     roles, per_patient = site_roles(images, model), None
     if options.unit != PATIENT and any(table.text("patient")):
-        per_patient = score_units(table, PATIENT, replicates)
+        known = table.select(_of_known_patients(images.examples, unlabelled))
+        per_patient = score_units(known, PATIENT, replicates) if known.referenced.any() else None
     rises = np.diff(inferred.cumulative_probs, axis=1) > 0
     return SetResult(
         **vars(score_table(table, replicates, options)),
@@ -72,6 +79,16 @@ def score_set(
         leak_free=leak_free_score(table, images.leaks, replicates, options.unit),
         per_patient=per_patient,
     )
+
+
+def _of_known_patients(
+    examples: Sequence[Example], unlabelled: Sequence[Example]
+) -> Bool[np.ndarray, " n"]:
+    """A patient with an eye that nobody graded may be ill in it, and so cannot count as healthy."""
+    graded_eyes = {(patient_of(e), e.eye) for e in examples if e.eye}
+    unsure = {patient_of(e) for e in unlabelled if (patient_of(e), e.eye) not in graded_eyes}
+    unsure -= {patient_of(example) for example in examples if example.diseased}
+    return np.array([not (e.patient and patient_of(e) in unsure) for e in examples], bool)
 
 
 def leak_free_score(

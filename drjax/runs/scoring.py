@@ -113,6 +113,7 @@ def score_run(
     patient_sources = {labelled.name: labelled.patient_source for labelled in sets.values()}
     # The patients of a model that the run started from are not on record.
     run = images if len(model.saved.trained_on.digests) <= len(images.usable(TRAIN)) else None
+    unlabelled = [example for labelled in sets.values() for example in labelled.unreferenced]
     tables, results = {}, {}
     for name, members in held_out.items():
         source = joined_sources(patient_sources[example.dataset] for example in members.examples)
@@ -120,7 +121,15 @@ def score_run(
         # A run's tables may be published, so the user's other columns stay out of them.
         tables[name] = table = dataclasses.replace(table, other=None)
         save_set(folder, name, members, inferred[name], table)
-        result = score_set(model.saved, members, inferred[name], table, config.replicates, run=run)
+        result = score_set(
+            model.saved,
+            members,
+            inferred[name],
+            table,
+            config.replicates,
+            run=run,
+            unlabelled=unlabelled,
+        )
         results[name] = dataclasses.replace(result, steadiness=robustness.get(name))
     metrics = RunMetrics(
         origin=model.saved.origin,

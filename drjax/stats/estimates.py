@@ -144,7 +144,9 @@ def _proportions(
     for (name, proportion), (hits, trials) in zip(
         outcomes.proportions.items(), counts, strict=True
     ):
-        size, independent = design(*proportion.trials.reshape(NUM_GRADES, -1).any(1).tolist())
+        size, independent = design(
+            *map(bool, np.ravel(proportion.trials.reshape(NUM_GRADES, -1).any(1)))
+        )
         added, count = size * imagined.weight, patients.count(proportion.trials[cells])
         samples = np.array([hits, hits + added]) / (trials + added)
         if count and independent:  # then the limit of endless replicates is known

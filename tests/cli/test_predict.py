@@ -351,7 +351,7 @@ def test_a_resumed_job_gives_the_page_of_an_unbroken_one(graded):
 def test_a_job_stopped_while_drawing_goes_on_under_the_default_name(graded, monkeypatch):
     command = ["predict", "clinic", f"--model={MODEL}", "--batch_size=4", "--report=out.html"]
     with monkeypatch.context() as patch:
-        patch.setattr(worklist, "write_worklist", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(worklist, "write_worklist", lambda *_: signal.default_int_handler(2, None))
         assert main(command) == 130
     assert main(command) == 0
     assert graded[6:] == ["cut.png"] and Path("out.html").exists()

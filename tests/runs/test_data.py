@@ -1,5 +1,6 @@
 """What a run refuses, checks and calls its sets. Nothing here trains."""
 
+import dataclasses
 import errno
 import os
 from collections import Counter
@@ -12,15 +13,17 @@ from eyes import MODEL, eye, save
 
 from drjax.config import overridden
 from drjax.data import leaks
+from drjax.data.examples import Example
 from drjax.data.images import held_out_name
 from drjax.data.splits import read_splits, write_splits
 from drjax.errors import UserError
 from drjax.fundus.pipeline import Preprocessing
-from drjax.inference.saved_model import read_model
+from drjax.inference.saved_model import ImageSet, read_model
 from drjax.runs.batches import batches_of
 from drjax.runs.config import check_config
 from drjax.runs.data import Sources, assemble, open_sets
 from drjax.runs.folder import explain_disk_errors
+from drjax.runs.results import _of_known_patients
 
 
 def table(path, grades):
@@ -135,3 +138,23 @@ def test_batches_hold_each_tasks_labels_and_an_image_may_lack_any(tmp_path):
 
 def test_a_sites_name_cannot_leave_the_runs_folder():
     assert held_out_name("../St Mary's: A/B", "test") == "%2E.%2FSt Mary's%3A A%2FB_test"
+
+
+def test_the_fellow_of_an_eye_that_the_starting_model_saw_leaks():
+    config = tiny.get_config()
+    config.data.split = "patient"
+    sets = open_sets(config, Sources())
+    images = assemble(config, sets)
+    left = images.splits.index("test")
+    seen = ImageSet.of(images.crops.select([left]))
+    start = dataclasses.replace(read_model(MODEL), trained_on=seen, tuned_on=seen)
+    assert np.flatnonzero(assemble(config, sets, start).leaks).tolist() == [left, left + 1]
+
+
+def test_a_patient_with_an_ungraded_eye_is_not_counted_healthy():
+    def example(patient, side, grade):
+        return Example("own", "", Path(), grade, patient, eye=side)
+
+    graded = [example(who, "left", grade) for who, grade in zip("abcd", [0, 3, 0, 0], strict=True)]
+    blank = [example("a", "right", -1), example("b", "right", -1), example("c", "left", -1)]
+    assert _of_known_patients(graded, blank).tolist() == [False, True, True, True]

@@ -64,15 +64,16 @@ def rows_of(name, **wanted):
 
 
 def test_tables_give_means_deviations_and_paired_differences(make_run, trained):
-    good = [make_run("good", seed, wrong) for seed, wrong in ((1, 0), (2, 1), (3, 0))]
-    poor = [make_run(ODD, seed, wrong) for seed, wrong in ((1, 9), (2, 9), (3, 8))]
-    assert main(["study", "--config=good.py", f"--config={ODD}.py", "--seeds=1,2,3"]) == 0
+    # With so few patients, it takes five seeds to show even this large a difference.
+    good = [make_run("good", seed, wrong) for seed, wrong in enumerate((0, 1, 0, 0, 0), 1)]
+    poor = [make_run(ODD, seed, wrong) for seed, wrong in enumerate((9, 9, 8, 9, 9), 1)]
+    assert main(["study", "--config=good.py", f"--config={ODD}.py", "--seeds=1,2,3,4,5"]) == 0
     assert trained == []
 
     (row,) = rows_of("summary.csv", variant=ODD, set=TEST, figure="qwk")
     expected = np.mean(poor), np.std(poor, ddof=1)
     assert (float(row["mean"]), float(row["sd"])) == pytest.approx(expected, abs=1e-6)
-    assert (row["seeds"], row["role"], row["synthetic"]) == ("1 2 3", "internal", "1")
+    assert (row["seeds"], row["role"], row["synthetic"]) == ("1 2 3 4 5", "internal", "1")
     cell = "{:.3f} ± {:.3f}".format(*expected)
     assert cell.replace("-", "−") in Path("runs/study/summary.md").read_text("utf-8")
     assert (
@@ -84,7 +85,8 @@ def test_tables_give_means_deviations_and_paired_differences(make_run, trained):
     kappa = differences["qwk"]
     assert float(kappa["value"]) == pytest.approx(np.mean(poor) - np.mean(good), abs=1e-6)
     assert (kappa["reference"], kappa["covers"]) == ("good", "images and seeds")
-    assert differences["sensitivity"]["reading"] == "lower"
+    assert kappa["reading"] == "lower"
+    assert float(differences["sensitivity"]["value"]) == pytest.approx(-43 / 45)
     assert differences["specificity"]["reading"] == "within noise"
 
     with opened(Path("runs/study/report.html").resolve()) as page:
@@ -94,7 +96,7 @@ def test_tables_give_means_deviations_and_paired_differences(make_run, trained):
         assert answer.locator("tr td:last-child").all_inner_texts() == ["inconclusive", "not met"]
         assert f"{ODD}, seed 2" in page.locator("a").all_inner_texts()
         links = page.evaluate("[...document.links].map(a => decodeURIComponent(a.pathname))")
-        assert len(set(links)) == 6
+        assert len(set(links)) == 10
         assert all(Path(link).is_file() for link in links)
 
 

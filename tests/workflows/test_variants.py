@@ -62,7 +62,7 @@ def test_each_variant_makes_its_one_change(name):
 def test_each_change_trains(name, tiny_run, tmp_path, monkeypatch):
     config = load_config(PACKAGED / f"{name}.py")
     if name not in ("b0_softmax", "no_matching"):  # their pages lack a section or a stage
-        monkeypatch.setattr(run_scoring, "write_report", lambda folder: None)
+        monkeypatch.setattr(run_scoring, "write_run_report", lambda folder: None)
 
     scores = train_one_epoch(config, tmp_path)
     # With the same seed, only the change can move the first epoch's loss.

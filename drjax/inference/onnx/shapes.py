@@ -166,8 +166,8 @@ def pad(x: Tensor, value: Tensor, config: Any) -> Tensor:
         node = Node("Pad", filled(x, axes), pads, arranged(value, ()))
         if between:  # every gap takes the one element that was added
             row, gap = np.divmod(np.arange(padded) - before, between + 1)
-            rows = np.where((gap == 0) & (row >= 0) & (row < length), row, length)
-            node = Node("Gather", node, integers(rows), axis=axes.index(axis))
+            taken = np.where((gap == 0) & (row >= 0) & (row < length), row, length)
+            node = Node("Gather", node, integers(taken), axis=axes.index(axis))
         x = tensor(node, _resized(x, axis, padded), axes)
     return x
 
