@@ -31,6 +31,7 @@ class Status(enum.StrEnum):
     HAZY = "hazy", "The view is hazy. Clean the lens and take it again. If it stays hazy, refer."
     SHADOWED = "shadowed", "A shadow hides the retina. Let the pupil widen, centre it, and retake."
     GLARE = "glare", "Glare hides the retina. Clean the lens, check the distance, and retake."
+    NOISY = "noisy", "The photograph is grainy. Take it again with more light and less gain."
     NO_GRADE = "no grade", "The table gives this row no grade."
     NOT_PHOTOGRAPHED = "not photographed", "This eye has no photograph."
 

@@ -7,6 +7,7 @@ grade only where disease is plain in it, and is then referred.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from drjax.fundus.field import Crop
@@ -20,6 +21,7 @@ _NO_FUNDUS = 0.5
 _NO_FUNDUS_IF_ODD = 0.2  # where the rules on colour and texture doubt it too
 _BLUE_LEAD = 0.15  # of blue over red, as a share of brightness. Only swapped channels give more
 _NO_BLUE = 3  # JPEG leaves this much in an empty channel, and sound photographs have little more
+_MOST_NOISE = 5  # in levels of 255. The grainiest validation images that were tried have under 4
 
 
 class Judged(NamedTuple):
@@ -68,16 +70,24 @@ def judge(
     if ruled not in (Status.OK, Status.NOT_FUNDUS):
         return Judged(ruled, 0.0)
 
+    causes = (cause for cause in p_faults if cause != Status.NOT_FUNDUS)
+    fault, quality = Status(max(causes, key=p_faults.__getitem__)), round(1 - p_poor, 3)
     if shorter_side < FEWEST_PIXELS:
         fault, quality = Status.TOO_SMALL, 0.0
-    elif crop.image[..., 2].max() <= _NO_BLUE:
-        fault, quality = Status.NOT_COLOUR, 0.0
-    else:
-        causes = (cause for cause in p_faults if cause != Status.NOT_FUNDUS)
-        fault, quality = Status(max(causes, key=p_faults.__getitem__)), round(1 - p_poor, 3)
+    elif _noise(crop) > _MOST_NOISE:
+        fault, quality = Status.NOISY, 0.0
+    elif crop.image[..., 2].max() <= _NO_BLUE:  # darkness empties it too, and is then the cause
+        fault, quality = fault if p_poor > 0.5 else Status.NOT_COLOUR, 0.0
     if quality >= min_quality:
         return Judged(Status.OK, quality)
     return Judged(fault, quality, poor=True)
+
+
+def _noise(crop: Crop) -> float:
+    """The deviation of white noise in green. Vessels and lesions are too few to move a median."""
+    detail = cv2.Laplacian(crop.image[..., 1], cv2.CV_32F)[::3, ::3][crop.mask[::3, ::3]]
+    # The kernel's norm is √20, and half of a normal variable lies within 0.6745 deviations.
+    return float(np.median(np.abs(detail))) / (0.6745 * 20**0.5)
 
 
 def _is_blue(crop: Crop) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 import cv2
 import numpy as np
 import skimage.data
-from degradations import HELD_OUT, TRAINED
+from degradations import HELD_OUT, TRAINED, heavy_noise
 from make_set import SIZE, VALIDATION_EVERY, is_poor, screening_images
 from other_pictures import Image, disguised, outer_eye
 
@@ -42,6 +42,7 @@ RESULTS = Path(__file__).parents[2] / "results"
 THRESHOLDS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7)
 MOST_REFUSED = {"idrid": 0.01, "messidor2": 0.01, "odir": 0.05}  # of the validation images
 BORDERLINE = 0.75  # a strength that the model was taught nothing about
+FAINT_NOISE = 0.17  # a strength that just passes the rule on noise
 REPLICATES = 2000
 SAMPLES = (
     *("astronaut", "brick", "cat", "coffee", "colorwheel", "grass", "hubble_deep_field"),
@@ -157,7 +158,11 @@ def degraded(judge: Judge, crops: Sequence[Crop], rng: np.random.Generator) -> d
         for name, group in (("trained", TRAINED), ("held_out", HELD_OUT))
     }
     mixed = (rng.choice(list(TRAINED))(crop, BORDERLINE, rng) for crop in crops)
-    return found | {"borderline": cleared(of_crop(judge, crop) for crop in mixed)}
+    grainy = (heavy_noise(crop, FAINT_NOISE, rng) for crop in crops)
+    return found | {
+        "borderline": cleared(of_crop(judge, crop) for crop in mixed),
+        "faint_noise": cleared(of_crop(judge, crop) for crop in grainy),
+    }
 
 
 def zoomed(a: Image, _: float) -> Image:

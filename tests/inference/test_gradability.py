@@ -52,6 +52,7 @@ PICTURES = {
         "glare",
     ),
     "zoom": (data.retina()[500:900, 450:850], "cut_short"),
+    "grainy": (RETINA + FIELD * np.random.default_rng(0).normal(0, 18, RETINA.shape), "noisy"),
     "160 px": (resize(RETINA, 160, 160), "too_small"),
     "no blue": (RETINA * [1, 1, 0], "not_colour"),
     "BGR": (RETINA[..., ::-1], "not_fundus"),
@@ -82,7 +83,7 @@ def test_the_model_is_small_and_is_the_one_that_was_measured():
 
 
 def test_the_network_overrules_an_odd_colour_but_never_swapped_channels():
-    crop, sure = crop_field(RETINA, 64), {"not_fundus": 0.0, "hazy": 0.0}
+    crop, sure = crop_field(RETINA, 224), {"not_fundus": 0.0, "hazy": 0.0}
     swapped = crop._replace(image=crop.image[..., ::-1])
     assert judge(crop, "not_fundus", 512, 0.0, sure) == ("ok", 1, False)
     assert judge(swapped, "not_fundus", 512, 0.0, sure) == ("not_fundus", 0, False)
