@@ -77,7 +77,9 @@ def test_the_documented_functions_run():
 
 def test_no_message_below_the_command_line_spells_a_flag():
     spelled = []
-    for path in set((ROOT / "drjax").rglob("*.py")) - set((ROOT / "drjax" / "cli").iterdir()):
+    # The report gives its reader a whole command to copy.
+    allowed = {*(ROOT / "drjax/cli").iterdir(), ROOT / "drjax/report/threshold_view.py"}
+    for path in set((ROOT / "drjax").rglob("*.py")) - allowed:
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         texts = (n for n in nodes if isinstance(n, ast.Constant) and n not in docstrings)
