@@ -86,7 +86,7 @@ def test_the_page_is_made_again_and_one_for_sharing_points_to_nobody(evaluated):
     assert "&lt;b&gt;Canon" in shared and "Quadratic kappa" not in page
     with opened(folder / "report.html") as shown:
         check_layout(shown)
-        sensitivity, specificity = shown.locator(".headline").all_inner_texts()
+        sensitivity, specificity = shown.locator("#answer .headline").all_inner_texts()
         assert "on 11 referable patients" in sensitivity
         assert "on 9 others. Both count refusals as referrals" in specificity
 

@@ -167,7 +167,7 @@ def pad(x: Tensor, value: Tensor, config: Any) -> Tensor:
         if between:  # every gap takes the one element that was added
             row, gap = np.divmod(np.arange(padded) - before, between + 1)
             taken = np.where((gap == 0) & (row >= 0) & (row < length), row, length)
-            node = Node("Gather", node, integers(taken), axis=axes.index(axis))
+            node = Node("Gather", node, integers(np.ravel(taken)), axis=axes.index(axis))
         x = tensor(node, _resized(x, axis, padded), axes)
     return x
 
