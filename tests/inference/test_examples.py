@@ -1,4 +1,4 @@
-"""Runs the code that docs/models.md and examples/ show."""
+"""Checks the results of the programs in docs/exporting.md and examples/."""
 
 import re
 import runpy
@@ -17,23 +17,23 @@ from drjax.model.architecture import Architecture
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_page_runs_and_its_program_without_drjax_agrees(tmp_path, monkeypatch):
+def test_the_program_without_drjax_agrees_with_it(tmp_path, monkeypatch):
     write_model(tmp_path / "small", random_model(Architecture(("tiny",), "concat", "corn"), 64))
     monkeypatch.setattr("drjax.inference.model.SHIPPED", tmp_path / "small")
     monkeypatch.chdir(tmp_path)
-    save(
-        tmp_path / "photographs" / "left.png", np.pad(eye(3, size=400), ((9, 0), (60, 30), (0, 0)))
-    )
+    photograph = tmp_path / "clinic" / "photos" / "clinic000_left.jpg"
+    save(photograph, np.pad(eye(3, size=400), ((9, 0), (60, 30), (0, 0))))
     assert main(["export", "--output=model.onnx"]) == 0
 
-    page = (ROOT / "docs" / "models.md").read_text(encoding="utf-8")
-    *with_drjax, without = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    ours, theirs = {}, {}
-    exec("\n".join(with_drjax), ours)
-    exec(without, theirs)
-    assert "drjax" not in without and ours["by_pixel"][0].any()
-    assert abs(theirs["square"].astype(int) - ours["views"][0][0]).mean() < 2  # levels of 255
-    np.testing.assert_allclose(theirs["p_referable"], ours["out"].p_referable, atol=1e-3)
+    page = (ROOT / "docs" / "exporting.md").read_text(encoding="utf-8")
+    (program,), theirs = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
+    exec(program, theirs)
+    model = drjax.load_model()
+    views = model.preprocess(photograph)
+    assert "drjax" not in program
+    assert abs(theirs["square"].astype(int) - views[0][0]).mean() < 2  # levels of 255
+    ours = model.apply(model.variables, views)
+    np.testing.assert_allclose(theirs["p_referable"], ours.p_referable, atol=1e-3)
 
 
 def test_the_linear_probe_is_short_public_and_learns(tmp_path, capsys):
