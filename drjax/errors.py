@@ -2,8 +2,8 @@
 
 
 class UserError(Exception):
-    """Something the user can mend. The message names the cause and the way out.
+    """A problem that the user can fix. The message says what is wrong and what to do about it.
 
     A message names a setting in backticks, as in `batch_size`, `label_column=HEADER` or
-    `config.epochs=3`. The command line shows those that it takes as flags.
+    `config.epochs=3`. On the command line, a setting that the command takes is shown as its flag.
     """

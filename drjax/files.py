@@ -138,7 +138,8 @@ def filled_whole(folder: Path) -> Iterator[Path]:
     with writing(folder), _folder_if_used(folder):
         if there := sorted(entry.name for entry in folder.iterdir() if entry != workspace):
             raise UserError(
-                f"{folder} is not empty: it has {there[0]}. Name a new or empty folder as `output`."
+                f"{folder} is not empty: it contains {there[0]}. Name a new or empty folder as "
+                "`output`."
             )
         workspace.mkdir(exist_ok=True)
         lock, draft = FileLock(workspace / "lock"), workspace / "files"
@@ -154,7 +155,11 @@ def filled_whole(folder: Path) -> Iterator[Path]:
             yield draft
             for entry in list(draft.iterdir()):
                 if os.path.lexists(folder / entry.name):
-                    raise UserError(f"{folder / entry.name} appeared meanwhile, and was kept.")
+                    raise UserError(
+                        f"{folder / entry.name} was created by something else while drjax was "
+                        "working, so drjax kept it and saved no results. Run the command again "
+                        "with a new `output`."
+                    )
             for entry in list(draft.iterdir()):
                 entry.rename(folder / entry.name)
         finally:
@@ -187,11 +192,14 @@ def _refuse_users_file(path: Path) -> None:
     if not os.path.lexists(path):
         return
     if path.is_symlink() or not path.is_file():
-        raise UserError(f"{path} is no plain file, but a folder, a link or a device. Name a file.")
+        raise UserError(
+            f"{path} is a folder, a link or a device, and not a regular file. Give the name of a "
+            "file."
+        )
     if path.stat().st_size and not is_own_output(path):
         raise UserError(
-            f"{path} exists, and is no earlier result of drjax's, or has been changed since. "
-            "It is kept. Write to another place, or move it away."
+            f"{path} already exists, and either drjax did not write it or it has been changed "
+            "since. It is kept. Choose another name for the output, or move that file away."
         )
     if not os.access(path, os.W_OK):
         raise UserError(f"{path} cannot be written: it is read-only. Write to another place.")

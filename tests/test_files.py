@@ -46,7 +46,7 @@ def test_an_output_that_cannot_be_written_is_refused_beforehand(tmp_path, name):
     (tmp_path / "file").touch()
     (tmp_path / "folder").mkdir()
     (tmp_path / "link").symlink_to("file")
-    with pytest.raises(UserError, match=r"cannot be written|no plain file"):
+    with pytest.raises(UserError, match=r"cannot be written|not a regular file"):
         check_output(tmp_path / name)
 
 

@@ -92,7 +92,7 @@ def check_enough_patients(cases: Cases, target: Target | None, cross_validated: 
         if (found := cases.by_unit().count_patients(metric)) < needed:
             raise UserError(
                 f"{purpose} needs {needed:,} {kind} patients, and the sample has {found:,} that "
-                "can be used. Label more"
+                "can be used. Label more patients"
                 + (", or lower the target or the confidence." if needed > FEWEST_PATIENTS else ".")
             )
 
@@ -102,8 +102,9 @@ def check_direction(cases: Cases, risks: Risks) -> None:
     auc = roc_auc_score(cases.diseased[cases.graded], risks[cases.graded])
     if auc < 0.5:
         raise UserError(
-            "The model gives the sample's referable eyes a lower risk than its other eyes: the "
-            f"AUC is {auc:.2f}, where chance is 0.5. The labels may have yes and no swapped, their "
-            "grades reversed, or their rows out of step with the images. Check them. If they are "
-            "right, this model does not work on these photographs, and calibrating cannot mend it."
+            "The model gives the sample's referable eyes a lower risk than its other eyes: the AUC "
+            f"is {auc:.2f}, where guessing gives 0.5. The labels may have yes and no swapped, "
+            "their grades reversed, or their rows matched to the wrong images. Check them. If they "
+            "are right, this model does not work on these photographs, and calibration cannot fix "
+            "that."
         )

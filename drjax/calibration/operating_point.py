@@ -59,8 +59,9 @@ def shortfall(target: Target, units: UnitRisks, present: float) -> str:
         if proving(target, units) <= units.risks[np.isfinite(units.risks)].max():
             return ""
         return (
-            f"No threshold gives a {target}: too many eyes that need no referral are refused by "
-            "the quality check, or get the highest risk."
+            f"No threshold gives a {target}: too many eyes that need no referral would be referred "
+            "at any threshold, because the quality check refuses them or the model gives them its "
+            "highest probability."
         )
 
     half = np.median(units.counted(SPECIFICITY)[0])
@@ -73,16 +74,21 @@ def shortfall(target: Target, units: UnitRisks, present: float) -> str:
 
     if provable(1):
         return ""
-    unproved = f"The sample cannot prove a {target} without risking to refer half of the healthy."
+    unproved = (
+        f"The sample cannot show a {target}, except at a threshold so low that it might refer half "
+        "of the healthy patients."
+    )
     if (times := next(filter(provable, _LARGER_SAMPLES), None)) is None:
         found = np.mean(units.counted(SENSITIVITY)[0] > half)
         return (
-            f"{unproved} Where the model clears half of the healthy, it finds {found:.1%} of the "
-            "referable cases. If more patients are like these, no number of them will prove it."
+            f"{unproved} At the threshold that refers half of the healthy patients, the model "
+            f"finds {found:.1%} of the referable cases. So if further patients are like these, no "
+            "number of them will prove it."
         )
     times *= _ALLOWANCE
     referable, others = map(units.count_patients, (SENSITIVITY, SPECIFICITY))
     return (
-        f"{unproved} That needs about {math.ceil(times * referable):,} referable patients and "
-        f"{math.ceil(times * others):,} others like these, and it has {referable:,} and {others:,}."
+        f"{unproved} Showing it needs about {math.ceil(times * referable):,} referable patients "
+        f"and {math.ceil(times * others):,} others like these, and the sample has {referable:,} "
+        f"and {others:,}."
     )

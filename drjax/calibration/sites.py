@@ -28,7 +28,9 @@ def check_each_site(cases: Cases, sites: Sites, target: Target | None) -> None:
         try:
             check_enough_patients(cases.select(rows), target, cross_validated=False)
         except UserError as error:
-            raise UserError(f"The site {site} is too small to count as one. {error}") from None
+            raise UserError(
+                f"The site {site} is too small for `config.calibration.by_site`. {error}"
+            ) from None
 
 
 def calibrate_by_site(
@@ -64,9 +66,11 @@ def calibrate_by_site(
     proved, why_not = proves(threshold, target, units[hardest]), ""
     if not proved:
         own_fault = shortfall(target, units[hardest], DEFAULT_THRESHOLD)
-        why_not = f"The hardest site is {hardest}. " + (
-            own_fault or f"A {target} there might refer half of the healthy at {noisiest}."
+        too_low = (
+            f"A {target} there needs a threshold that might refer half of the healthy patients at "
+            f"{noisiest}."
         )
+        why_not = f"The hardest site is {hardest}. {own_fault or too_low}"
     fitted = head._replace(calibration=calibration._replace(threshold=threshold))
     return Outcome(fitted, UNCHANGED, proved, why_not)
 

@@ -46,7 +46,8 @@ def _matched(table: Table, names: Sequence[str]) -> Roster:
     identity, source = read_identity(table)
     if not any(identity.get("patient", ())):
         raise UserError(
-            f"{table.path} names no patient. Fill in that column, or choose {choice('patient')}."
+            f"{table.path} has no patient IDs. Fill in its patient column, or name another column "
+            f"with {choice('patient')}."
         )
     if any(sites := read_sites(table)):  # each site may number its patients from 1
         identity = {**identity, "site": sites}
@@ -55,15 +56,15 @@ def _matched(table: Table, names: Sequence[str]) -> Roster:
         lambda: table.refuse(
             [eye not in ("", *EYES) for eye in identity.get("eye", ())] if "eye" in table else [],
             "eye",
-            "is no eye. Use left and right, L and R, or OS and OD, or translate it, as in "
-            f"`{VALUES}=eye:1=right,2=left`.",
+            "does not say which eye it is. Use left and right, L and R, or OS and OD, or translate "
+            f"it, as in `{VALUES}=eye:1=right,2=left`.",
         ),
     )
     if max(entries) < 0:
         raise UserError(
-            f"{table.place(0)}: {table.text('image')[0]!r} names no photograph given, such as "
-            f"{names[0]!r}. Nor does any other row. Check the column, or name another with "
-            "`image_column`."
+            f"{table.place(0)}: {table.text('image')[0]!r} does not match any of the photographs, "
+            f"which have names such as {names[0]!r}. No other row matches one either. Check the "
+            "image column, or name another with `image_column`."
         )
     images, order = table.text("image"), [*entries, *absent]
     whose = {role: [cells[i] if i >= 0 else "" for i in order] for role, cells in identity.items()}
@@ -80,7 +81,7 @@ def _entries(
         fits = known.find(image)
         if len(fits) > 1:
             both = " and ".join(repr(names[fit]) for fit in fits[:2])
-            problem = f"fits {both}. Write it with folder and extension."
+            problem = f"fits {both}. Write it with its folder and extension."
             faults.append(table.error(index, "image", problem))
         elif not fits:
             absent += [index] if image or identity["patient"][index] else []
@@ -88,7 +89,10 @@ def _entries(
             entries[fits[0]] = index
         elif owners[first] != owners[index]:
             row = table.rows[first]
-            problem = f"has another site, patient, eye or visit in row {row}. Keep one row."
+            problem = (
+                f"also has a different site, patient, eye or visit in row {row}. Keep one row for "
+                "each image."
+            )
             faults.append(table.error(index, "image", problem))
     refuse_all(faults)
     return entries, absent

@@ -114,7 +114,12 @@ def marked_as_in(path: Path, examples: Sequence[Example]) -> list[Example]:
     marks = {}
     for index, (dataset, image, split) in enumerate(zip(*map(table.text, roles), strict=True)):
         if split not in SPLITS or not image:
-            raise table.error(index, "split", "is no image's split. Use train, validation or test.")
+            raise table.error(
+                index,
+                "split",
+                "is not a valid split, or its row names no image. Each row needs an image, and one "
+                "of train, validation and test.",
+            )
         marks[key(dataset, image)] = split
     listed = {dataset for dataset, _ in marks} & {example.dataset for example in examples}
     found = {key(example.dataset, example.image) for example in examples}
@@ -122,7 +127,9 @@ def marked_as_in(path: Path, examples: Sequence[Example]) -> list[Example]:
         missing = (
             f"lists {lost[0][1]}, which {lost[0][0]} lacks" if listed else "lists none of them"
         )
-        raise UserError(f"`config.data.split_file` is not of this run's sets: {path} {missing}.")
+        raise UserError(
+            f"`config.data.split_file` does not match this run's sets: {path} {missing}."
+        )
     return [
         dataclasses.replace(example, split=marks.get(key(example.dataset, example.image), ""))
         if example.dataset in listed
@@ -163,7 +170,8 @@ def _shares(roles: Sequence[str], data: DataConfig) -> Shares:
     total = sum(shares.values())
     if min(shares.values()) <= 0 or (TRAIN in roles and total >= 1):
         raise UserError(
-            f"The held-out shares are {' and '.join(map(str, shares.values()))}. Each must be "
+            "The held-out shares (`config.data.validation_share` and `config.data.test_share`) "
+            f"come to {' and '.join(map(str, shares.values()))} for one of the sets. Each must be "
             "above 0, and together they must stay below 1."
         )
     if TRAIN in roles:
@@ -280,14 +288,15 @@ def _check_cross_validation(training: Sequence[Example], data: DataConfig) -> No
     for example in training:
         if example.split not in ("", TRAIN) and example.dataset not in KNOWN_SETS:
             raise UserError(
-                f"{example.dataset} marks {example.image} for {example.split}, and "
-                "cross-validation would train on it. Remove the held-out images, or the marks."
+                f"{example.dataset} puts {example.image} in the {example.split} split, but "
+                "cross-validation would train on it. Remove the held-out images from the set, or "
+                "remove its split column or split folders."
             )
 
 
 def _too_small(name: str, count: int, split: str) -> UserError:
     return UserError(
-        f"{name} is too small to split: its {count:,} images leave none for {split}, with grades "
-        f"in proportion and patients and copies kept whole. Add images, change the shares, or name "
-        f"another set for {split}."
+        f"{name} is too small to split: its {count:,} images leave none for {split}, since each "
+        "split must keep the mix of grades, and a patient's images and any copies must stay "
+        f"together. Add images, change the shares, or name another set for {split}."
     )

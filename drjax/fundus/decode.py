@@ -168,7 +168,8 @@ def _decode(data: bytes, min_side: int) -> UInt8[np.ndarray, "h w 3"]:
         if re.match(rb"PK\x03\x04(?!.{26}(\[Content|_rels|docProps|mimetype))", data, re.S):
             raise UnreadableImage(Status.ARCHIVE)
         raise UnreadableImage(
-            Status.UNREADABLE, "The file is no image of a kind that drjax reads. Export a PNG."
+            Status.UNREADABLE,
+            "The file is not in an image format that drjax reads. Export it as a PNG.",
         )
     if form == "dicom":
         from drjax.fundus.dicom import read_dicom

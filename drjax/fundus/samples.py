@@ -28,7 +28,8 @@ def refuse_thumbnail(image: UInt8[np.ndarray, "h w 3"], crop_size: int) -> None:
     """Enlarged, a thumbnail can pass for a sound photograph of an eye without lesions."""
     if min(image.shape[:2]) < (needed := min(MIN_SIDE, crop_size)):
         raise UnreadableImage(
-            Status.TOO_SMALL, f"A side is under {needed} pixels. Use the original."
+            Status.TOO_SMALL,
+            f"The picture is under {needed} pixels wide or high. Use the original.",
         )
 
 

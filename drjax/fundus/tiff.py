@@ -65,7 +65,9 @@ def _read_page(page: TiffImageFile, data: bytes) -> UInt8[np.ndarray, "h w 3"]:
         or page.tag_v2.get(tags.PHOTOMETRIC_INTERPRETATION, _GREY) > _RGB
     ):  # OpenCV scrambles these
         raise UnreadableImage(
-            Status.UNREADABLE, "A 16-bit TIFF is read only as interleaved RGB. Save a PNG."
+            Status.UNREADABLE,
+            "drjax reads a 16-bit TIFF only if it is stored as interleaved RGB. Save this one as a "
+            "PNG.",
         )
     try:
         return as_rgb8(opencv_samples(data, page.tell()))

@@ -75,8 +75,8 @@ def _check_variables(variables: Variables, own: Variables) -> None:
     for name in sorted(wanted) + sorted(given):
         if given.get(name) != wanted.get(name):
             raise ValueError(
-                f"`variables` must be shaped like the model's own, where {name} is "
-                f"{wanted.get(name, 'absent')}. Here it is {given.get(name, 'absent')}."
+                "`variables` must have the structure and shapes of `model.variables`, where "
+                f"{name} is {wanted.get(name, 'absent')}. Here it is {given.get(name, 'absent')}."
             )
 
 

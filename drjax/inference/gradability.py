@@ -80,8 +80,8 @@ def threshold_for(crop_size: int, asked: float | None = None) -> float | None:
         return MIN_QUALITY if asked is None else float(asked)
     if asked is not None:
         raise UserError(
-            f"`min_quality` needs a model that sees at least {SMALLEST_CROP} pixels, and this one "
-            f"sees {crop_size}. Leave it out, or use another model."
+            f"`min_quality` needs a model whose input is at least {SMALLEST_CROP} pixels wide, and "
+            f"this model's is {crop_size}. Leave it out, or use another model."
         )
     return None
 

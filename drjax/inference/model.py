@@ -70,16 +70,19 @@ def load_model(
     """Loads a trained model.
 
     Args:
-        path: A run's folder or its `model/`. By default, the model that comes with drjax.
-        allow_import: Whether to import the backbone, fusion or head that a user wrote for this
+        path: A run's folder, or the `model/` folder inside it. By default, this loads the model
+            that comes with drjax.
+        allow_import: Whether to import a backbone, fusion or head that a user wrote for this
             model. Importing runs that code, so allow it only for a model that you trust.
-        batch_size: The most photographs that are in the network at once.
-        engine: "onnx" for ONNX Runtime on the CPU, "jax" for JAX on every device, or "auto" for
-            the one that will finish each job first.
-        min_quality: From 0 to 1. A photograph whose `quality` is under it is never cleared: it is
-            refused, unless disease is plain in it. docs/gradability.md gives the default.
-        threshold: The `p_referable` from which a photograph is referred, in place of the model's
-            own. It changes no grade and no probability.
+        batch_size: The largest number of photographs that go through the network at once. Lower
+            it to save memory.
+        engine: "onnx" runs the model with ONNX Runtime on the CPU, and "jax" runs it with JAX on
+            every device. "auto" picks JAX for a large job on a GPU or TPU, and otherwise ONNX
+            Runtime, if it can run the model.
+        min_quality: The quality, from 0 to 1, that a photograph needs. One below it gets no grade,
+            unless the model is confident that it shows referable disease. The default is 0.5.
+        threshold: A photograph is referred when its `p_referable` reaches this value. By default
+            the model's own threshold applies. It does not change any grade or probability.
 
     Returns:
         The model. Nothing is compiled until it is first used.
@@ -99,16 +102,18 @@ def load_model(
 class Model:
     """Grades fundus photographs, for research and not for diagnosis. `load_model` makes one.
 
-    `sources` is a file, a folder, an RGB array or a Pillow image, or several of them.
+    The methods take photographs as `sources`: a file, a folder, a file's bytes, an RGB array or a
+    Pillow image, or a list of any of these.
 
     Args:
-        saved: The weights, with all that was saved beside them.
-        batch_size: As for `load_model`.
-        engine: As for `load_model`.
-        min_quality: As for `load_model`. The attribute is None if the model's crop is too small
-            for the gradability model, and only the rules on colour and brightness then apply.
-        layout: The layers that the JAX engine uses, as `runtime.layout` names them.
-        workers: The number of threads that work on photographs. By default, one for each core.
+        saved: The weights, and everything that was saved with them.
+        batch_size: See `load_model`.
+        engine: See `load_model`.
+        min_quality: See `load_model`. If the model's input is too small for the gradability model
+            to judge, the attribute of this name is None, and only the fixed rules on colour,
+            brightness and sharpness apply.
+        layout: Which implementation of the layers the JAX engine uses: "auto", "stock" or "tuned".
+        workers: The number of threads that read photographs. By default there is one for each core.
     """
 
     def __init__(
@@ -134,8 +139,8 @@ class Model:
         if saved.crop_version != CROP_VERSION:
             raise UserError(
                 f"This model was trained on version {saved.crop_version} of the crop, and this "
-                f"drjax makes version {CROP_VERSION}, so its grades could change. Use the drjax "
-                "that trained it, or train it further with this one."
+                f"drjax makes version {CROP_VERSION}, so its grades could change. Use the version "
+                "of drjax that trained it, or fine-tune it with this version."
             )
         self.saved, self.batch_size, self.engine = saved, int(batch_size), engine
         self._asked_quality = min_quality
@@ -151,15 +156,21 @@ class Model:
 
     @property
     def judge(self) -> Judge:
-        """What decides which photographs get a grade."""
+        """The quality check, which decides which photographs get a grade."""
         return Judge(self.min_quality)
 
     def preprocess(self, sources: Sources) -> tuple[UInt8[np.ndarray, "n side side 3"], ...]:
-        """Crops photographs and makes the views that `apply` takes: an array for each branch.
+        """Reads and crops photographs, and makes the inputs that `apply` takes.
+
+        Args:
+            sources: The photographs.
+
+        Returns:
+            A uint8 array shaped `[n, side, side, 3]` for each branch of the model.
 
         Raises:
-            UserError: A photograph cannot be graded. `apply` could not tell, and would often call
-                it healthy. `predict` and `embed` give such a photograph a status instead.
+            UserError: A photograph cannot be graded. `apply` does not check quality, and would
+                often call it healthy. `predict` and `embed` give it a status instead of raising.
         """
         photographs = find_photographs(sources).photographs
         load = functools.partial(self._load, judge=self.judge)
@@ -187,10 +198,10 @@ class Model:
         It works under `jit`, `vmap` and `grad`, and agrees with `predict`.
 
         Args:
-            variables: `self.variables`, or others of the same shapes.
-            views: From `preprocess`, with any leading batch axes. For a gradient with respect to
-                the pixels, give floats on the same scale of 0 to 255.
-            stages: Whether to return each branch's feature map from every stage.
+            variables: The weights: `model.variables`, or others of the same shapes.
+            views: The arrays from `preprocess`, with any leading batch axes. For a gradient with
+                respect to the pixels, give floats on the same scale of 0 to 255.
+            stages: Whether to also return each branch's feature map from every stage.
 
         Returns:
             JAX arrays: `features`, `logits`, `p_grade`, `p_referable`, `grade` and the other
@@ -205,28 +216,50 @@ class Model:
         return self._apply(variables, views, stages)
 
     def predict(self, sources: Sources) -> Predictions:
-        """The predictions table's columns, with one row for each photograph.
+        """Grades photographs.
 
-        A row whose `status` is not "ok" has grade -1 and NaN probabilities, and is referable.
-        A poor photograph is "ok" only if disease is plain in it. `quality` runs from 0 to 1.
+        A photograph that cannot be read or graded does not raise an error. Its `status` says why,
+        its grade is -1, its probabilities are NaN, and it counts as referable. A photograph of poor
+        quality keeps its grade only if the model is confident that it shows referable disease.
+
+        Args:
+            sources: The photographs. A file that is listed twice gets two rows. Arrays must be
+                RGB, so pass one of OpenCV's BGR arrays as `image[..., ::-1]`.
+
+        Returns:
+            The columns of the predictions table as arrays, with one row for each photograph. They
+            include `image`, `status`, `grade`, `referable`, `p_referable`, `p_grade` and `quality`.
         """
         return as_predictions(*self._infer_all(find_photographs(sources).photographs))
 
     def embed(self, sources: Sources) -> Embeddings:
-        """What the head sees of each photograph, in the order of `predict`'s rows.
+        """Computes each photograph's feature vector, which is the input of the model's head.
 
-        A row whose `status` is not "ok" has NaN for every feature.
+        Args:
+            sources: The photographs.
+
+        Returns:
+            The arrays `image`, `status` and `features`, with rows in the same order as `predict`'s.
+            A row whose `status` is not "ok" has NaN for every feature.
         """
         return as_embeddings(*self._infer_all(find_photographs(sources).photographs))
 
     def explain(self, sources: Sources) -> Iterator[Explanation]:
-        """Each photograph with its evidence maps, in the order of `predict`'s rows."""
+        """Shows where in each photograph the model found evidence for referral.
+
+        Args:
+            sources: The photographs.
+
+        Returns:
+            An iterator that gives `status, photograph, evidence` for each photograph, in the same
+            order as `predict`'s rows.
+        """
         return self.stream_explanations(find_photographs(sources).photographs)
 
     def stream_predictions(
         self, photographs: Sequence[Photograph], observe: Observer | None = None
     ) -> Iterator[Predictions]:
-        """`predict`'s rows, a batch at a time. `observe` sees each gradable crop, on any thread."""
+        """Yields `predict`'s rows in batches. Any thread may call `observe` on a gradable crop."""
         batches = self._infer(photographs, observe)
         return (as_predictions(*_named(seen), inferred) for seen, inferred in batches)
 
@@ -275,7 +308,7 @@ class Model:
         return calibrated(concatenate(batches), self.saved.calibration)
 
     def for_job(self, count: int) -> "Model":
-        """This model held to the engine that suits `count` photographs, however they are dealt."""
+        """A copy that always uses the engine that suits a job of `count` photographs."""
         model = copy.copy(self)
         model.engine = self._engine_for(count).name
         return model

@@ -18,17 +18,22 @@ from drjax.status import Status
 
 
 class TaskAnswers(NamedTuple):
-    """A further task's outputs, such as macular oedema's."""
+    """A model's outputs for a further task, such as macular oedema.
 
-    answer: Array  # int [n]
-    probability: Array  # [n]: that the label is above 0
+    Attributes:
+        answer: The predicted label, `[n]`.
+        probability: The probability that the label is above 0, `[n]`.
+    """
+
+    answer: Array
+    probability: Array
 
 
 class Inferred(NamedTuple):
     """A model's outputs. They are JAX arrays from `Model.apply`, and NumPy arrays otherwise.
 
     Attributes:
-        logits: The head's, `[n, logits]`. Calibration does not change them.
+        logits: The head's raw outputs, `[n, logits]`. Calibration does not change them.
         cumulative_probs: P(grade > k), `[n, 4]`, or `[n, 1]` for a yes-or-no model.
         p_referable: The probability of referable disease, `[n]`.
         referable: Whether that probability reaches the model's threshold, `[n]`.
@@ -37,7 +42,7 @@ class Inferred(NamedTuple):
         task_logits: Each further task's logits, by name.
         p_grade: The probability of each grade, `[n, 5]`. A yes-or-no model has none.
         gate: The mean share taken from the first branch, `[n]`, if the fusion has a gate.
-        features: What the head saw, `[n, features]`.
+        features: The feature vector that the head receives, `[n, features]`.
         stages: If asked for, each branch's feature maps by stage, `[n, height, width, channels]`.
         evidence: If asked for, each branch's evidence for referral, `[n, height, width]`.
     """
@@ -66,7 +71,13 @@ class Inferred(NamedTuple):
 
 
 class Embeddings(NamedTuple):
-    """Each photograph's name, status and features. A refused photograph's features are NaN."""
+    """Each photograph's name, status and features. A refused photograph's features are NaN.
+
+    Attributes:
+        image: Each photograph's name, as in the predictions table, `[n]`.
+        status: "ok", or the reason why the photograph was refused, `[n]`.
+        features: The feature vector that the model's head receives, in float32, `[n, features]`.
+    """
 
     image: Shaped[np.ndarray, " n"]
     status: Shaped[np.ndarray, " n"]
@@ -74,9 +85,19 @@ class Embeddings(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """One photograph, with the evidence for referral that the model found in it.
+
+    Attributes:
+        status: "ok", or the reason why the photograph was refused.
+        photograph: The upright RGB photograph, at most 640 px wide or high. It is None if the
+            file could not be read.
+        evidence: One map for each branch of the model, of the same size as `photograph`. A
+            refused photograph has none.
+    """
+
     status: str
-    photograph: UInt8[np.ndarray, "h w 3"] | None  # upright and reduced; None if unreadable
-    evidence: tuple[Float[np.ndarray, "h w"], ...]  # a map for each branch; none if refused
+    photograph: UInt8[np.ndarray, "h w 3"] | None
+    evidence: tuple[Float[np.ndarray, "h w"], ...]
 
 
 class Evidence(NamedTuple):
@@ -137,7 +158,10 @@ def _rows(
     graded = status == Status.OK.value
     logits = [inferred.logits, *inferred.task_logits.values()]
     if not all(np.isfinite(np.asarray(head)[graded]).all() for head in logits):
-        raise UserError("The model's outputs are not finite, so it cannot grade. Train it again.")
+        raise UserError(
+            "The model's outputs are not finite (they hold NaN or infinity), so it cannot grade. "
+            "Its training may have diverged. Train it again, or use another model."
+        )
     return np.array(list(map(table_name, names)), TEXT), status, graded
 
 

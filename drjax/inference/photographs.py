@@ -76,7 +76,10 @@ def check_output_beside(output: Path, photographs: Iterable[Photograph]) -> None
     real = os.path.realpath(output)
     inputs = (os.path.realpath(source) for _, source in photographs if isinstance(source, Path))
     if is_photograph(output) or (os.path.lexists(output) and real in inputs):
-        raise UserError(f"{output} names an input or a photograph. Write to another file.")
+        raise UserError(
+            f"{output} is the name of an input or a photograph, which drjax never overwrites. "
+            "Choose another name for the output."
+        )
     check_output(output)
 
 

@@ -21,7 +21,6 @@ Columns = Mapping[str, Shaped[np.ndarray, "n *width"]]  # "status", and any arra
 Records = Shaped[np.ndarray, " n"]  # a structured array: a key, and the columns
 
 _FRAME = struct.Struct("<QI")  # a batch's length and checksum, since a kill may cut the last short
-_UNREAD = [status.value for status in Status if status.unread]
 
 
 class Finished(NamedTuple):
@@ -67,7 +66,7 @@ def finish(
 
     with writing(output):
         for records in _saved_batches(path):
-            place(records[~np.isin(records["status"], _UNREAD)])
+            place(records[[not Status(status).unread for status in records["status"].tolist()]])
     left = np.flatnonzero(~done).tolist()
     resumed, waiting = len(keys) - len(left), (keys[row] for row in left)
     shown = {"desc": doing, "unit": "image", "delay": 1, "mininterval": 1}

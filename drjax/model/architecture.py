@@ -25,15 +25,18 @@ PRECISIONS = ("float32", "bfloat16")
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """What a grader's weights mean. Each part is a built-in name, or `module:attribute`.
+    """The parts that a grading network is made of.
+
+    Each part is given by a built-in name, or as `module:attribute` for one of your own.
 
     Args:
-        backbones: one for each view of a photograph.
-        fusion: how the backbones' pooled features are joined.
-        head: the main task's head. With "binary" that task is yes or no, and not the grade.
-        flips: test-time augmentation averages over this many flips of each view: 1, 2 or 4.
-        tasks: the name and the head of each further task. All heads see the same features.
-        pooling: "mean", or "mean_max" for the mean and 0.15 times the maximum, side by side.
+        backbones: The backbones' names. Each backbone sees its own view of a photograph.
+        fusion: How the backbones' pooled features are joined.
+        head: The main task's head. With "binary", the model says only whether to refer.
+        flips: How many flips of each view the test-time augmentation averages over: 1, 2 or 4.
+        tasks: The name and the head of each further task. All heads see the same features.
+        pooling: How a feature map becomes a vector. "mean" takes each channel's mean, and
+            "mean_max" also appends 0.15 times each channel's maximum.
 
     Example:
         >>> Architecture(("v2_b0",), "concat", "corn", tasks=(("oedema", "binary"),)).widths
@@ -56,7 +59,9 @@ class Architecture:
         object.__setattr__(self, "backbones", tuple(self.backbones))
         object.__setattr__(self, "tasks", tuple(map(tuple, self.tasks)))
         if any(len(task) != 2 for task in self.tasks) or len(dict(self.tasks)) < len(self.tasks):
-            raise ValueError(f"`tasks` must be (name, head) pairs of unlike names: {self.tasks}.")
+            raise ValueError(
+                f"`tasks` must be (name, head) pairs with different names: {self.tasks}."
+            )
 
     @property
     def is_binary(self) -> bool:
@@ -77,7 +82,7 @@ class Architecture:
 
     @property
     def depth(self) -> int:
-        """The number of stages in the deepest backbone. Freezing so many leaves only the top."""
+        """The number of stages in the deepest backbone."""
         return max(backbone.depth for backbone in self.find_backbones())
 
     def find_backbones(self) -> tuple[Backbone, ...]:
@@ -154,7 +159,7 @@ def _find(name: str, built_in: Mapping[str, Part], kind: type[Part]) -> Part:
         return built_in[name]
     part = import_part(name, what)
     if not isinstance(part, kind):
-        raise UserError(f"'{name}' is no drjax.{kind.__name__}.")
+        raise UserError(f"'{name}' is not a drjax.{kind.__name__}.")
     return part
 
 

@@ -17,7 +17,9 @@ GATE_HIDDEN = 256
 
 
 class Fusion(NamedTuple):
-    """A fusion, as pure functions. A config names a user's own as `module:attribute`.
+    """A way to join the backbones' features into one vector, described by two pure functions.
+
+    To use one of your own, name it in a config as `module:attribute`.
 
     Args:
         init: takes a key and each branch's width, and returns the weights, which may be `{}`.

@@ -23,15 +23,25 @@ _PEAK_WEIGHT = 0.15  # brings a channel's maximum to about the size of its mean
 
 
 class Outputs(NamedTuple):
-    """What a grader computes. Feature maps have their channels last."""
+    """What a grading network computes. Feature maps have their channels last.
+
+    Attributes:
+        logits: The main head's outputs.
+        features: The fused features, which every head receives.
+        gate: The gate's values, or None if the fusion has no gate.
+        maps: Each backbone's last feature map.
+        task_logits: The outputs of each further task's head, by the task's name.
+        stages: If asked for, each backbone's feature map from every stage.
+        evidence: Each backbone's evidence map. Only `apply_explained` fills it in.
+    """
 
     logits: Float[Array, "batch logits"]
-    features: Float[Array, "batch features"]  # what the heads saw
+    features: Float[Array, "batch features"]
     gate: Float[Array, "batch narrow"] | None
-    maps: tuple[Images, ...]  # each backbone's last
+    maps: tuple[Images, ...]
     task_logits: dict[str, Float[Array, "batch logits"]]
-    stages: tuple[tuple[Images, ...], ...] = ()  # each backbone's maps by stage, if asked for
-    evidence: tuple[Float[Array, "batch height width"], ...] = ()  # from `apply_explained`
+    stages: tuple[tuple[Images, ...], ...] = ()
+    evidence: tuple[Float[Array, "batch height width"], ...] = ()
 
 
 def branch_name(index: int) -> str:
@@ -200,8 +210,7 @@ def apply_averaged(
 ) -> Outputs:
     """A trained grader's outputs, with its backbones' features averaged over flipped views.
 
-    Args:
-        architecture, variables, views, compute, stages: as for `apply_grader`.
+    The arguments are the same as those of `apply_grader`.
 
     Returns:
         The `Outputs`. Each feature map is the mean of the flips' maps, turned back.

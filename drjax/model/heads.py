@@ -24,7 +24,9 @@ DROPOUT = 0.3
 
 
 class Head(NamedTuple):
-    """A head, as pure functions. A config names a user's own as `module:attribute`.
+    """The last layers of a network, with their loss and their answers, as pure functions.
+
+    To use one of your own, name it in a config as `module:attribute`.
 
     Args:
         init: takes a key and the features' width, and returns the weights.
@@ -34,8 +36,8 @@ class Head(NamedTuple):
         ranks: takes logits, and returns P(label > k) for k = 0, 1, ..., which is four
             probabilities for the grade and one for yes or no.
         grade: takes logits, and returns the answers as integers from 0.
-        weights: for a loss whose mean weighs examples unequally, it takes the labels and returns
-            each example's weight, so that the mean can be taken over part of a batch.
+        weights: takes the labels, and returns each example's weight in the mean loss. It is needed
+            only if `loss` weighs examples unequally, to take the mean over part of a batch.
 
     Example:
         >>> from drjax.model.heads import HEADS
@@ -88,7 +90,10 @@ def mean_loss(
     """The loss of a batch under any head, over the examples that have a label.
 
     Args:
-        head, logits, labels, where: as for `example_losses`.
+        head: a `Head`. Its `loss` may return each example's loss, or their mean.
+        logits: the head's outputs.
+        labels: an integer from 0 for each example. Any value will do where `where` is false.
+        where: which examples have a label. By default all have one.
 
     Returns:
         The head's own mean over those examples, or 0 if there is none.

@@ -32,8 +32,7 @@ def apply_explained(
 ) -> Outputs:
     """`apply_averaged`'s outputs, and from the same pass each view's evidence for referral.
 
-    Args:
-        architecture, variables, views, compute, stages: as for `apply_grader`.
+    The arguments are the same as those of `apply_grader`.
 
     Returns:
         The `Outputs`, whose `evidence` has a map for each branch, averaged over the flips and cut

@@ -32,8 +32,8 @@ def load_backbone(backbone: str, source: str | Path = "imagenet") -> Variables:
         source = _download(found.pretrained)
     if source == "imagenet" or found.load is None:
         raise UserError(
-            f"The backbone '{backbone}' has no pretrained weights. "
-            "Train it from nothing with `config.model.weights=random`."
+            f"The backbone '{backbone}' has no pretrained weights. Train it from scratch with "
+            "`config.model.weights=random`."
         )
     try:
         return found.load(safetensors.numpy.load_file(Path(source).expanduser()))

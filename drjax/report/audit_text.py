@@ -9,7 +9,7 @@ from drjax.report.text import counted_noun, printable, wrapped
 from drjax.scoring.findings import Findings, Shortcut
 
 _SHOWN = 10  # entries of each list
-_HARM = "which can pass for lesions and cause false referrals"
+_HARM = "which the model can mistake for lesions, causing false referrals"
 
 
 def audit_summary(found: Findings) -> str:
@@ -30,7 +30,7 @@ def dirt_advisory(groups: Sequence[Dirt], checked: int) -> str:
     return (
         f"THE CAMERA SEEMS DIRTY: {sum(len(dirt.photographs) for dirt in groups):,} of the "
         f"{checked:,} photographs checked have dark spots in the same places, {_HARM}. "
-        "`drjax audit FOLDER` lists them, and can draw the dirt."
+        "`drjax audit FOLDER` lists those photographs, and can draw a picture of the dirt."
     )
 
 
@@ -41,14 +41,21 @@ def _counts(found: Findings) -> Iterator[str]:
         yield f"Patients were known from {found.patient_source}."
     if not found.labelled:
         yield (
-            "No labels were read, so only the photographs are checked. To check labels too, give "
-            "their table, or a folder for each grade."
+            "No labels were read, so only the photographs are checked. To check the labels too, "
+            "give the label table instead of the folder, or sort the photographs into a folder for "
+            "each grade."
         )
         return
     if found.without_patient:
-        yield f"{found.without_patient:,} name no patient, so a split can part a patient's eyes."
+        yield (
+            f"Images without a patient ID: {found.without_patient:,}. A split cannot keep both "
+            "eyes of those patients together."
+        )
     if answered := found.images - sum(found.grades):
-        yield f"{answered:,} have only a yes or no. Of all, {found.referable:,} are referable."
+        yield (
+            f"Images labelled only as referable or not, without a grade: {answered:,}. Referable "
+            f"images in the whole set: {found.referable:,}."
+        )
 
 
 def _grades_table(found: Findings) -> PrintedTable:
@@ -94,7 +101,10 @@ def _faults(found: Findings) -> Iterator[str]:
 
 def _camera(found: Findings) -> Iterator[str]:
     if found.dirt is None:
-        yield f"Camera dirt: not checked, as that needs {FEWEST_EYES} usable photographs."
+        yield (
+            f"Camera dirt: not checked, because that needs at least {FEWEST_EYES} usable "
+            "photographs."
+        )
     elif not found.dirt:
         yield "Camera dirt: none found."
     else:
@@ -110,25 +120,29 @@ def _camera(found: Findings) -> Iterator[str]:
 
 def _shortcut(shortcut: Shortcut | None) -> Iterator[str]:
     if shortcut is None:
-        yield "Shortcut: not checked, as the patients are too few or their labels are all alike."
+        yield (
+            "Shortcut check: not done, because there are too few patients or all have the same "
+            "label."
+        )
         return
     metrics = {"quadratic kappa": shortcut.qwk, "referable AUC": shortcut.auc}
     gets = " and ".join(f"{name} {plain(metric)}" for name, metric in metrics.items() if metric)
     yield (
-        f"{'SHORTCUT FOUND:' if shortcut.flagged else 'Shortcut: no strong one found.'} From the "
-        f"frame's outline, its size and its mean colour alone, a model gets {gets} on held-out "
-        "patients. Chance gives kappa 0 and AUC 0.5."
+        f"{'SHORTCUT FOUND:' if shortcut.flagged else 'No strong shortcut was found.'} A simple "
+        "model that sees only each photograph's outline, size and mean colour, and no lesions, "
+        f"gets {gets} on held-out patients. Guessing would give kappa 0 and AUC 0.5."
     )
     if alone := ", ".join(f"{cue} {plain(auc)}" for cue, auc in shortcut.auc_from.items()):
-        yield f"AUC from each alone: {alone}."
+        yield f"AUC from each of these cues alone: {alone}."
     if shortcut.flagged:
         yield (
-            "The labels go with the camera or the lighting, so a network can score well here "
-            "without reading lesions. Train on other sets too, and trust a test at another site."
+            "The labels are correlated with the camera or the lighting, so a network can score "
+            "well on this set without looking at lesions. Train on other sets too, and rely on a "
+            "test at another site."
         )
 
 
 def _listed(entries: Sequence[str]) -> Iterator[str]:
     yield from (f"  {entry}" for entry in entries[:_SHOWN])
     if len(entries) > _SHOWN:
-        yield f"  and {len(entries) - _SHOWN:,} more, which the JSON lists"
+        yield f"  and {len(entries) - _SHOWN:,} more. The JSON output lists them all."

@@ -9,11 +9,19 @@ from drjax.scoring.calibration_result import CalibrationResult
 from drjax.stats.thresholds import Target
 
 _CHANGES = {
-    "unchanged": "The grades and probabilities stay as they were, since no refit of them clearly "
-    "beat the model on held-out patients.",
-    "boundaries": "The grade boundaries and probabilities were refitted, which beat the model as "
-    "it was on held-out patients. Refitting the whole head did no better.",
-    "head": "The whole head was refitted, which beat smaller changes on held-out patients.",
+    "unchanged": (
+        "The grades and probabilities stay as they were, since refitting them was not clearly "
+        "better on held-out patients."
+    ),
+    "boundaries": (
+        "The grade boundaries were refitted, which rescales the probabilities. That did better on "
+        "held-out patients than the model as it was. Retraining the head was not clearly better "
+        "still."
+    ),
+    "head": (
+        "The head (the network's last layers) was retrained, which did better on held-out patients "
+        "than any smaller change."
+    ),
 }
 
 
@@ -25,7 +33,7 @@ def calibration_summary(result: CalibrationResult, tasks: Collection[str]) -> st
         "patients" + (f", known from {source}." if source else ".")
     ]
     if left_out := counts_text(result.left_out):
-        found.append(f"Left out ({left_out}).")
+        found.append(f"Left out of the sample ({left_out}).")
     found += [_change(result), *_threshold(result), *_costs(result)]
     table = scores_summary({"before": result.before, "after": result.after})
     notes = [*_notes(result), *model_notices(result.model, tasks)]
@@ -36,17 +44,18 @@ def _change(result: CalibrationResult) -> str:
     change = result.model["calibrated"]["change"]
     if not result.changed:
         return (
-            "Nothing beat the model as it is on held-out patients, so it is unchanged: its grades, "
-            "probabilities and referrals stay as they were."
+            "No change was clearly better on held-out patients, so the model is unchanged: its "
+            "grades, probabilities and referrals stay as they were."
         )
     if change != "boundaries" or result.graded:
         return _CHANGES[change]
     refitted = (
-        "The chance of referable disease was refitted, which was a gain on held-out patients."
+        "The probability of referable disease was refitted, which did better on held-out patients."
     )
     return (
-        f"{refitted} The sample says only yes or no, so any grades on each side of referral keep "
-        "the model's proportions, and were not checked."
+        f"{refitted} Only referrals could be checked, because the labels or the model give only "
+        "yes or no. Any grades were not checked, and those on each side of referral keep their "
+        "relative probabilities."
     )
 
 
@@ -56,7 +65,8 @@ def _threshold(result: CalibrationResult) -> Iterator[str]:
     if how["threshold"] != result.threshold_before:
         scale = "" if how["change"] == "unchanged" else " on the new probabilities"
         rule = (
-            f"The threshold was {result.threshold_before:.3g} and is {how['threshold']:.3g}{scale}"
+            f"The threshold was {result.threshold_before:.3g}, and is now "
+            f"{how['threshold']:.3g}{scale}"
         )
     if how["target"] is None:
         yield f"{rule}."
@@ -69,34 +79,40 @@ def _threshold(result: CalibrationResult) -> Iterator[str]:
             f"{how['unit']} with {about}{target.confidence:.1%} confidence, on patients like these."
         )
         return
-    yield f"{rule}. The sample does not prove a {target} there."
+    yield f"{rule}. At that threshold, the sample cannot show a {target}."
     yield how["shortfall"] or (
-        "A threshold that proves it was no clear gain on held-out patients, for the false alarms "
-        f"that it adds. To set it all the same, ask for `{target.metric}={target.value:g}`."
+        "A threshold low enough to show it would add false referrals, and was not clearly better "
+        f"on held-out patients. To set it anyway, give `{target.metric}={target.value:g}`."
     )
 
 
 def _costs(result: CalibrationResult) -> Iterator[str]:
     for metric, cost in (
-        ("sensitivity", "misses more"),
-        ("specificity", "raises more false alarms"),
+        ("sensitivity", "misses more cases"),
+        ("specificity", "makes more false referrals"),
     ):
         before, after = (score.headline[metric].value for score in (result.before, result.after))
         if after < before:
-            yield f"THE COST: it {cost}. Its {metric} goes from {before:.3f} to {after:.3f}."
+            yield (
+                f"THE COST: the calibrated model {cost}. Its {metric} goes from {before:.3f} to "
+                f"{after:.3f}."
+            )
 
 
 def _notes(result: CalibrationResult) -> Iterator[str]:
     if result.changed:
-        yield "Each patient's answer after is from a fit and a threshold made on other patients."
+        yield (
+            "The 'after' column is cross-validated: each patient was graded by a calibration that "
+            "was fitted on other patients."
+        )
     if result.tuned_on:
         yield (
             f"The patients of {result.tuned_on:,} of these images were in the model's validation "
-            "set already, so both columns flatter it a little."
+            "set already, so both columns are a little optimistic."
         )
     if result.without_patient:
         yield (
-            f"{result.without_patient:,} images name no patient, and count as one each. If some "
-            "are two eyes of one person, the threshold's confidence is overstated. Add a patient "
-            "column."
+            f"{result.without_patient:,} images have no patient ID, so each counts as a separate "
+            "patient. If some are two eyes of one person, the threshold's confidence is "
+            "overstated. Add a patient column."
         )

@@ -6,41 +6,58 @@ from typing import Any
 from drjax.grades import REFERABLE_GRADE
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 
+_FITTED = {
+    "unchanged": "left the probabilities as they were",
+    "boundaries": (
+        "refitted the grade boundaries, which rescales the probabilities and changes no weight of "
+        "the network"
+    ),
+    "head": "retrained the head (the network's last layers), and then rescaled its probabilities",
+}
+
 
 def given_threshold_note(threshold: float) -> str:
     return (
-        f"Referrals are from p_referable {threshold} up, the threshold that was given. If this set "
-        "helped to choose it, these metrics flatter the model."
+        f"Images are referred from p_referable {threshold} up, the threshold that was given. If "
+        "you chose that threshold by looking at this set, these metrics are optimistic."
     )
 
 
-def calibration_notes(origin: Mapping[str, Any]) -> list[str]:
-    """What a run's calibration did. A target that was not proved must not pass in silence."""
+def calibration_notes(origin: Mapping[str, Any], shareable: bool = False) -> list[str]:
+    """Exactly what a calibration fitted. A target that was not proved must not pass in silence.
+
+    A model records only its latest calibration. The reason why a target was not proved may name a
+    site, so a page for sharing leaves it out.
+    """
     given = [given_threshold_note(origin["threshold"])] if "threshold" in origin else []
     if (how := origin.get("calibrated")) is None:
-        return given
-    notes = [
-        "The calibration left the probabilities as they were."
-        if how["change"] == "unchanged"
-        else "The calibration refitted the probabilities."
-    ]
+        how = {"threshold": DEFAULT_THRESHOLD}
+        notes = ["The model was not calibrated, so its probabilities are the network's own."]
+    else:
+        notes = [f"The model's latest calibration {_FITTED[how['change']]}."]
     if cutpoints := how.get("cutpoints"):
         listed = ", ".join(f"{cutpoint:g}" for cutpoint in cutpoints)
-        notes.append(f"The grade rises where the expected grade reaches {listed}.")
-    notes.append(f"{'Its own' if given else 'The'} referral threshold is {how['threshold']:.3g}.")
-    if (target := how["target"]) and not how.get("target_proved", True):
+        notes.append(
+            "The grades come from fitted cutpoints: the grade goes up by one where the expected "
+            f"grade reaches each of {listed}."
+        )
+    source = "the default" if how["threshold"] == DEFAULT_THRESHOLD else "which was fitted"
+    whose = "Its own" if given else "The"
+    notes.append(f"{whose} referral threshold is {how['threshold']:.3g}, {source}.")
+    if (target := how.get("target")) and not how.get("target_proved", True):
         wanted = f"{target['figure']} of {target['value']:.1%}"
-        notes.append(f"THE TARGET IS NOT PROVED: a {wanted}. {how['shortfall']}".rstrip())
-    return [" ".join(notes), *given]
+        why = "" if shareable else how["shortfall"]
+        notes.append(f"THE TARGET IS NOT PROVED: the calibration could not show a {wanted}. {why}")
+    return [" ".join(notes).rstrip(), *given]
 
 
 def disagreement(grade: int, referable: bool, p_referable: float, threshold: float) -> str:
     """Why one graded photograph's referral does not follow its grade, or "" if it does."""
     if grade < 0 or referable == (grade >= REFERABLE_GRADE):
         return ""
-    chance = f"its chance of referable disease, {p_referable:.3g},"
+    chance = f"its probability of referable disease, {p_referable:.3g},"
     if referable:
-        low = ", which is set low so that little is missed" if threshold < DEFAULT_THRESHOLD else ""
+        low = ", which is set low to miss fewer cases" if threshold < DEFAULT_THRESHOLD else ""
         return (
             f"Referred although its grade is {grade}: {chance} reaches the threshold of "
             f"{threshold:.3g}{low}."

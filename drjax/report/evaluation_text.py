@@ -20,7 +20,8 @@ def evaluation_summary(metrics: RunMetrics, tasks: Collection[str]) -> str:
     ]
     if result.role == Role.VALIDATION:
         lines.append(
-            "Validation and calibration images flatter a model. Evaluate on other patients."
+            "Results on images that were used for validation or calibration are optimistic. "
+            "Evaluate the model on other patients."
         )
     parts = run_summary(metrics), sections_summary(result)
     return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin, tasks))])

@@ -40,18 +40,25 @@ def to_settle(score: Score) -> str:
     counts, target = score.referral, score.benchmark
     if not (counts.diseased and counts.healthy):
         lacking = "without" if counts.diseased else "with"
-        return f"To settle it, the set needs patients {lacking} referable disease. It has none."
+        return (
+            f"To reach a verdict, the set needs patients {lacking} referable disease, and it has "
+            "none."
+        )
     growth = growth_to_settle(score.sensitivity, score.specificity)
     if math.isinf(growth):
-        return "A rate lies so near its target that no study of a practical size would settle it."
+        return (
+            "Sensitivity or specificity is so close to its target that no study of a practical "
+            "size would give a verdict."
+        )
     more, safer = (_rounded_up(max(1, (times * growth - 1) * score.units)) for times in (1, _SAFER))
     short = (
         score.sensitivity.value < target.sensitivity or score.specificity.value < target.specificity
     )
     return (
         f"About {counted_noun(more, f'more {score.resampled}')} like these {score.units:,} would "
-        f"settle it, as {'not met' if short else 'met'}, if the rates stayed as they are. They "
-        f"will move, so {safer:,} more is a safer plan. Fix the number before looking again."
+        f"give the verdict “{'not met' if short else 'met'}”, if sensitivity and specificity "
+        f"stayed as they are. Both will vary, so it is safer to plan for {safer:,} more. Decide on "
+        "the number before you look at the results again."
     )
 
 
@@ -61,49 +68,60 @@ def _overview(result: SetResult) -> Overview:
     findings = []
     if counts.diseased:
         findings.append(
-            f"Of {counted_noun(counts.diseased, noun)} with referable disease, it referred "
+            f"Of {counted_noun(counts.diseased, noun)} with referable disease, the model referred "
             f"{counts.true_positive:,} and missed {counts.false_negative:,}. "
-            + _beside_target("found", score.sensitivity, target.sensitivity)
+            + _beside_target("sensitivity", score.sensitivity, target.sensitivity)
         )
     if counts.healthy:
         findings.append(
-            f"Of {counted_noun(counts.healthy, noun)} without, it cleared "
+            f"Of {counted_noun(counts.healthy, noun)} without referable disease, it cleared "
             f"{counts.true_negative:,} and referred {counts.false_positive:,}. "
-            + _beside_target("cleared", score.specificity, target.specificity)
+            + _beside_target("specificity", score.specificity, target.specificity)
         )
     if result.benchmark.verdict != target.verdict:
         findings.append(
-            f"Counted by {result.unit_name}, as further down, the benchmark is "
+            f"When counted by {result.unit_name}, as in the full results below, the benchmark is "
             f"{result.benchmark.verdict}."
         )
     verdict = _VERDICTS[target.verdict]
     return Overview(score, verdict, findings, to_settle(score), list(_cautions(result, score)))
 
 
-def _beside_target(verb: str, rate: Interval, target: float) -> str:
-    return f"That is {' '.join(percent(rate))} {verb}, and the benchmark asks for {target:.0%}."
+def _beside_target(metric: str, rate: Interval, target: float) -> str:
+    return (
+        f"That is a {metric} of {' '.join(percent(rate))}, and the benchmark asks for {target:.0%}."
+    )
 
 
 def _cautions(result: SetResult, score: Score) -> Iterator[str]:
     noun, refused = score.unit_name, score.refused
     if result.role == Role.VALIDATION:
-        yield "These photographs helped to choose or calibrate the model, so they flatter it."
+        yield (
+            "These photographs were used to choose or calibrate the model, so the results are "
+            "optimistic."
+        )
     elif result.role == Role.INTERNAL:
-        yield "The model has seen this site, or may have. Expect a new site to do worse."
+        yield (
+            "The model has seen, or may have seen, other photographs from this site. Expect worse "
+            "results at a new site."
+        )
     if result.leaks:
         yield (
-            f"The model had already met {counted_noun(sum(result.leaks.values()), 'photograph')} "
-            "of this set, or their patients, which flatters it."
+            f"The model had already seen {counted_noun(sum(result.leaks.values()), 'photograph')} "
+            "of this set, or others of the same patients, so the results are optimistic."
         )
     elif result.patient_leak != PatientLeak.NONE:
-        yield "Whether the model has met these patients before is unknown."
+        yield "drjax cannot tell whether these patients were in the training set."
     if score.unit == "image":
         yield "These numbers count photographs, since they could not be counted by patient."
     if ungraded := refused.n - refused.unread:
         fate = "Left out" if score.unit == "image" else "Counted as referred"
         yield f"{fate}, as the model could not grade them: {counted_noun(ungraded, noun)}."
     if left_out := score.unlabelled + refused.unread:
-        yield f"Left out, as a label or a file is lacking: {counted_noun(left_out, noun)}."
+        yield (
+            "Left out, because a label or a readable file is missing: "
+            f"{counted_noun(left_out, noun)}."
+        )
 
 
 def _rounded_up(number: float) -> int:

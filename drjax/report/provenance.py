@@ -12,6 +12,8 @@ from drjax.report.text import counted_noun
 _MAY_BE_PRIVATE = (  # paths, and the names of the user's sites
     *("data.train", "data.validation", "data.test", "data.split_file", "data.held_out_site"),
     *("data.site_shares", "model.weights", "model.sites"),
+    # An evaluation records the model's origin.
+    *("model.origin.sites", "model.origin.calibrated.sites", "model.origin.calibrated.shortfall"),
 )
 _PUBLIC = {*KNOWN_SETS, *GENERATED_SITES, "imagenet", "random", "shipped", ""}
 

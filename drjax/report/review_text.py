@@ -33,7 +33,7 @@ def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> lis
     """What goes with a model's answers wherever they are shown. `tasks` are its further ones."""
     looked_for = " and ".join(["retinopathy", *map(task_name, tasks)])
     notices = [
-        "For research only. These grades are no diagnosis.",
+        "For research only. These grades are not a diagnosis.",
         f"Diseases other than {looked_for} are not looked for. Referable means retinopathy alone."
         if tasks
         else "Maculopathy and other diseases are not looked for.",
@@ -45,12 +45,12 @@ def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> lis
     if "threshold" in origin:
         notices.append(
             f"The threshold was set to {origin['threshold']} in place of the model's own. A "
-            "photograph is referred from that p_referable up, whatever its grade."
+            "photograph is referred when its p_referable reaches that value, whatever its grade."
         )
     elif (threshold := referral_threshold(origin)) != DEFAULT_THRESHOLD:
         notices.append(
-            f"This model refers from p_referable {threshold:.3g} up, so a referral need not go "
-            "with a grade of 2 or more."
+            f"This model refers a photograph when p_referable is {threshold:.3g} or more, so a "
+            "referral does not always match a grade of 2 or more."
         )
     return notices
 
@@ -79,7 +79,8 @@ def findings_text(found: Mapping[str, Mask], referred: Mask, what: str) -> list[
     return [
         f"{what} with {task_name(task)}: {positive.sum():,}."
         + (
-            f" NOT REFERRED for retinopathy, so look at the column {task!r}: {missed:,}."
+            f" NOT REFERRED for retinopathy, among those: {missed:,}. Find them in the column "
+            f"{task!r}."
             if (missed := np.sum(positive & ~referred))
             else ""
         )
@@ -95,7 +96,10 @@ def grading_summary(
     min_quality: float | None = None,
 ) -> str:
     graded = rows.select(rows.graded)
-    lines = [f"Graded {len(graded):,} of {len(rows):,}. Referable: {graded.referred.sum():,}."]
+    lines = [
+        f"Graded {len(graded):,} of {len(rows):,} photographs. Referable: "
+        f"{graded.referred.sum():,}."
+    ]
     if (graded.grade != NO_GRADE).any():  # a yes-or-no model gives none
         counts = np.bincount(graded.grade, minlength=len(GRADE_NAMES))
         lines += [f"  {g} {name:<14}{counts[g]:>8,}" for g, name in enumerate(GRADE_NAMES)]
@@ -106,13 +110,15 @@ def grading_summary(
             )
     if min_quality and (poor := np.sum(np.asarray(graded.quality) < min_quality)):
         lines.append(
-            f"Poor photographs that are referred because disease is plain in them: {poor:,}. Their "
-            f"quality is under {min_quality:g}, and their true grade may be higher."
+            "Photographs of poor quality that were referred because the model is confident of "
+            f"disease in them: {poor:,}. Their quality is under {min_quality:g}, and their true "
+            "grade may be higher."
         )
     lines += findings_text(findings(rows), rows.referred, "Photographs")
     if refused := refusals(rows.status.tolist()):
         lines.append(
-            f"Not graded ({counted(refused)}). Each needs a new photograph or a person's look."
+            f"Not graded ({counted(refused)}). These eyes may have disease, so each needs a new "
+            "photograph or a review by a person."
         )
     lines += _job_notes(refused, passed_over, resumed)
     return wrapped([*lines, *model_notices(origin, rows.tasks)])
@@ -122,7 +128,7 @@ def embedding_summary(
     statuses: Sequence[str], width: int, passed_over: Mapping[str, int], resumed: int
 ) -> str:
     done = statuses.count(Status.OK)
-    lines = [f"Embedded {done:,} of {len(statuses):,}, with {width:,} features each."]
+    lines = [f"Embedded {done:,} of {len(statuses):,} photographs, with {width:,} features each."]
     if refused := refusals(statuses):
         lines.append(f"Refused, with NaN for every feature ({counted(refused)}).")
     return wrapped([*lines, *_job_notes(refused, passed_over, resumed)])
@@ -135,14 +141,16 @@ def patients_summary(patients: PatientTable) -> str:
     noun = "patient visit" if any(table.text("visit")) else "patient"
     lines = [
         f"{noun.capitalize()}s referred: {table.referred.sum():,} of {len(table):,}. Of those, "
-        f"{np.sum(~table.graded):,} have an eye with no gradable image.",
+        f"{np.sum(~table.graded):,} have an eye with no gradable image, which always counts as a "
+        "referral.",
         *findings_text(patients.findings, table.referred, f"{noun.capitalize()}s"),
         *incomplete_notes(patients.units.caveats, noun),
         f"Patients are known from {patients.source}.",
     ]
     if patients.absent:
         lines.append(
-            f"Rows whose photograph was not given, each taken as missing: {patients.absent:,}."
+            "Rows of the patient table whose photograph was not found, each counted as missing: "
+            f"{patients.absent:,}."
         )
     return wrapped(lines)
 
@@ -150,7 +158,7 @@ def patients_summary(patients: PatientTable) -> str:
 def _job_notes(refused: Iterable[str], passed_over: Mapping[str, int], resumed: int) -> list[str]:
     notes = [f"  {status}: {Status(status).advice}" for status in sorted(refused)]
     if passed_over:
-        notes.append(f"Passed over ({counted(passed_over)}).")
+        notes.append(f"Skipped in the folders ({counted(passed_over)}).")
     if resumed:
-        notes.append(f"Rows taken over from the stopped job: {resumed:,}.")
+        notes.append(f"Results reused from an earlier, stopped job: {resumed:,}.")
     return notes

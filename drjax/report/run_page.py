@@ -11,6 +11,7 @@ import numpy as np
 from drjax.data.examples import NO_GRADE, OEDEMA, SPLITS
 from drjax.data.predictions import Predictions
 from drjax.data.splits import SplitRow
+from drjax.data.tables.english import CODE, code_rule
 from drjax.grades import GRADE_NAMES
 from drjax.report import plots, run_text, scores
 from drjax.report.decision_text import calibration_notes
@@ -102,7 +103,9 @@ def write_run_page(
         any_external=any(
             Role.EXTERNAL in (s.role, *(s.site_roles or {}).values()) for s in sets.values()
         ),
-        calibration_notes=list(calibration_notes(metrics.origin)),
+        calibration_notes=calibration_notes(metrics.origin, shareable),
+        code_notes={name: _code_note(table) for name, table in saved.predictions.items()},
+        select_by=(config or {}).get("validation", {}).get("select_by"),
         shareable=shareable,
         drawn=drawn,
         gated=any(f"gate_{name}" in drawn for name in sets),
@@ -131,6 +134,15 @@ def write_run_page(
         },
         refused={name: _refused(saved.predictions[name]) for name in private},
     )
+
+
+def _code_note(table: Predictions) -> str:
+    """How the English programme's codes became the reference, or "" if the labels are not those."""
+    codes = (table.other or {}).get(CODE)
+    if codes is None:
+        return ""
+    has_maculopathy = any("M" in code for code in codes.tolist())
+    return f"The labels are the English screening programme's codes. {code_rule(has_maculopathy)}"
 
 
 def _metrics_tables(metrics: RunMetrics) -> list[PrintedTable]:

@@ -32,14 +32,15 @@ def run_summary(metrics: RunMetrics) -> str:
             columns[f"{name} without leaks"] = clean
         if clean and clean.grades:
             notes[-1] += (
-                f" Without the leaks, grades 0 to 4 count {'/'.join(map(str, clean.grades))}."
+                " Without the leaked images, grades 0 to 4 count "
+                f"{'/'.join(map(str, clean.grades))}."
             )
     notes += calibration_notes(origin)
     if origin["synthetic"]:
-        notes.append("SYNTHETIC metrics: generated images say nothing about real eyes.")
+        notes.append("These metrics are SYNTHETIC: generated images say nothing about real eyes.")
     title = f"{origin['name']}, seed {origin['seed']}, epoch {origin['epoch']}"
     blocks = [
-        printable(title + (", recalibrated" if metrics.recalibrated else "")),
+        printable(title),
         f"{scores_summary(columns)}\n{wrapped(notes)}",
         terminal([gaps_table(metrics)]) if len(metrics.gaps) > 1 else "",
         *(section.for_terminal() for section in run_sections(metrics)),
@@ -55,11 +56,14 @@ def leak_text(result: SetResult, metrics: RunMetrics) -> str:
     """The leaks that were found, how the patients were known, and what could not be checked."""
     known = f"Patients were known from {result.patient_source}." if result.patient_source else ""
     if result.leaks:
-        found = f"It leaks ({counts_text(result.leaks)})."
+        found = (
+            "It leaks: some of its images are not independent of those that the model has seen "
+            f"({counts_text(result.leaks)})."
+        )
         if result.leak_free is None:
-            found += " No graded image is left without the leaks, so its metrics flatter the model."
+            found += " Every graded image is affected, so the metrics are optimistic."
     elif result.patient_leak == PatientLeak.NONE:
-        found = "No leak was found, of a patient or of a photograph."
+        found = "No leak was found: the model has seen none of these patients or photographs."
     else:
         found = "No copy of a photograph that the model has seen was found."
     return " ".join(filter(None, [found, known, _unknown_leaks(result, metrics)]))
@@ -99,7 +103,7 @@ def _unknown_leaks(result: SetResult, metrics: RunMetrics) -> str:
     elif unnamed:
         why = f"some of the run's images name no patient ({counts_text(unnamed)})"
     else:
-        why = "the run did not record how its patients were known"
+        why = "the run did not record how it identified the patients"
     return f"Whether {'more ' if result.leaks else ''}patients leak is unknown: {why}."
 
 

@@ -77,7 +77,7 @@ def units_title(score: Score) -> str:
 def intervals_note(scores: Iterable[Score]) -> str:
     methods = {score.intervals.method if score.intervals else PERCENTILE for score in scores}
     by = f", by the {' or the '.join(sorted(methods))}" if methods else ""
-    return f"Ranges are 95% intervals{by}."
+    return f"Ranges are 95% confidence intervals{by}."
 
 
 def score_notes(score: Score) -> Iterator[str]:
@@ -85,7 +85,11 @@ def score_notes(score: Score) -> Iterator[str]:
     yield from refusal_notes(score)
     if score.unlabelled:
         rows = counted_noun(score.unlabelled, "row" if score.unit == "image" else score.unit_name)
-        lacking = "an unlabelled or ungradable eye" if score.unit == "patient" else "no label"
+        lacking = (
+            "an eye that is unlabelled or that the human grader could not grade"
+            if score.unit == "patient"
+            else "no label"
+        )
         yield f"Left out {rows} with {lacking}."
     if score.qwk is None:
         yield "Kappa is left out, as some labels or grades are only yes or no."
@@ -93,13 +97,15 @@ def score_notes(score: Score) -> Iterator[str]:
         yield given_threshold_note(score.threshold)
     elif score.own_threshold:
         yield (
-            "Referrals follow the `referable` column, which differs from a grade of 2 or more "
-            f"in {counted_noun(score.own_threshold, 'image')}."
+            "Referrals follow the column 'referable', and not the grade. In "
+            f"{counted_noun(score.own_threshold, 'image')}, that differs from referring every "
+            "grade of 2 or more."
         )
     if score.intervals and (unknown := score.intervals.without_patient):
         yield (
             f"The patient of {counted_noun(unknown, score.unit_name)} is unknown, so the intervals "
-            "are widened to allow for fellow eyes. Give a patient column for narrower ones."
+            "are widened in case two images are of one person. Add a patient column to get "
+            "narrower intervals."
         )
 
 
@@ -109,17 +115,21 @@ def refusal_notes(score: Score) -> Iterator[str]:
     if score.unit == "image" and refused.n:
         those = "the readable ones" if refused.unread else "those"
         left_out = f"Left out {counted_noun(refused.n, 'refused image')} ({reasons})."
-        yield f"{left_out} With {those} referred, {_screening(refused)}." if judged else left_out
+        yield (
+            f"{left_out} With {those} counted as referred, {_screening(refused)}."
+            if judged
+            else left_out
+        )
     elif judged and score.graded:
         yield (
-            f"Sensitivity and specificity count {counted_noun(judged, noun)} as referred for want "
-            f"of a gradable image ({reasons}). On the other {score.graded.n:,}, "
-            f"{_screening(score.graded)}. The other metrics are of those alone."
+            f"Sensitivity and specificity count {counted_noun(judged, noun)} as referred, because "
+            f"an eye has no gradable image ({reasons}). On the other {score.graded.n:,}, "
+            f"{_screening(score.graded)}. The other metrics use only those {score.graded.n:,}."
         )
     if refused.unread:
         yield (
             f"Every metric leaves out {counted_noun(refused.unread, noun)} with a missing or "
-            "unreadable file, which is no finding."
+            "unreadable file, because a lost file says nothing about the eye or the grader."
         )
 
 

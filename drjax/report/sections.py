@@ -78,16 +78,18 @@ def task_sections(scores: Mapping[str, Score]) -> Iterator[Section]:
             ["False alarms", *alarms],
             ["Left out as refused", *(of.refused for of in found.values())],
         ]
-        note = "Sensitivity and specificity are for a label above 0."
+        note = "For sensitivity and specificity, any label above 0 counts as positive."
         yield Section(f"Task: {task}", [PrintedTable(["", *found], rows)], [note])
 
 
 def incomplete_notes(counts: Mapping[str, int], noun: str) -> list[str]:
     """What was done where the table did not say enough."""
     notes = {
-        "without_patient": f"Images that name no patient, each taken as one {noun}",
-        "without_eye": "Images that name no eye, each taken as an eye of its own",
-        "without_visit": "Images that name no visit, taken as one more visit of their patient",
+        "without_patient": f"Images without a patient ID, each counted as a separate {noun}",
+        "without_eye": "Images that do not say which eye they show, each counted as a separate eye",
+        "without_visit": (
+            "Images without a visit, counted together as one more visit of their patient"
+        ),
         "one_eye": f"{noun.capitalize()}s with one eye in the table, judged on that eye",
         "partly_referenced": f"{noun.capitalize()}s scored with an unlabelled or ungradable image",
     }
@@ -103,15 +105,17 @@ def group_notes(groups: Sequence[Group], shareable: bool, noun: str) -> Iterator
     if hidden := len(groups) - len(shown):
         units = sum(group.rows for group in groups) - sum(group.rows for group in shown)
         yield (
-            f"Not shown, for sharing: {counted_noun(hidden, 'group')} of under {NAMED_FROM} "
+            f"Hidden to protect privacy: {counted_noun(hidden, 'group')} of under {NAMED_FROM} "
             f"patients, with {counted_noun(units, noun)} in all."
         )
     if any(group.value == MIXED for group in shown):
-        yield f"{MIXED} holds the {noun}s whose images disagree on this column."
+        yield f"{MIXED} holds the {noun}s whose images have different values in this column."
     if shown:
         yield (
-            f"A metric needs {FEWEST_PATIENTS} patients of the kind that it counts. Groups differ "
-            "in their cases too, and among many groups one will stand out by chance."
+            f"A metric shows as '{TOO_FEW}' unless it rests on at least {FEWEST_PATIENTS} "
+            f"patients: for sensitivity, for example, {FEWEST_PATIENTS} with referable disease. "
+            "Compare groups with care. They differ in their mix of cases, and among many groups "
+            "one will stand out by chance."
         )
 
 
@@ -135,15 +139,15 @@ def _per_patient(score: Score) -> Section:
     rows += [[_TITLES[k], "", score.headline[k]] for k in ("auc", "qwk") if k in score.headline]
     rows.append(["Benchmark", *map(verdict_entry, (score.benchmark.verdict, graded.verdict))])
     notes = [
-        f"A {noun} takes the worst image, and is referred if an eye has no gradable image. "
-        f"Missed referrals: {error_counts(score.referral)[0]}.",
+        f"A {noun} gets the result of their worst image. If no image of an eye could be graded, "
+        f"the {noun} counts as referred. Missed referrals: {error_counts(score.referral)[0]}.",
         *incomplete_notes(score.incomplete, noun),
     ]
     if score.refused.unread:
         notes += refusal_notes(score)
     if score.unlabelled:
-        notes.append(f"Left out, as an eye has no reference: {score.unlabelled:,}.")
-    table = PrintedTable(["", "Refusals referred", "Graded only"], rows)
+        notes.append(f"Left out, because an eye has no label: {score.unlabelled:,}.")
+    table = PrintedTable(["", "Ungraded counted as referred", "Graded only"], rows)
     return Section(f"By {noun}", [table], notes)
 
 
@@ -155,11 +159,12 @@ def _human_ungradable(score: Score, counts: HumanUngradable) -> Section:
         "Missing or unreadable": counts.unread,
     }
     rows = [[fate, f"{count:,} of {counts.n:,}"] for fate, count in fates.items()]
-    note = "They have no reference, so they are no part of sensitivity or specificity."
+    note = "These images have no label, so they are left out of sensitivity and specificity."
     if score.unit != "image":
         note = (
-            f"Left out for an ungradable eye: {counted_noun(counts.units, score.unit_name)}, "
-            f"with {counts.units_passed:,} not referred."
+            "Left out, because the human grader could not grade an eye: "
+            f"{counted_noun(counts.units, score.unit_name)}. Of those, {counts.units_passed:,} "
+            "would not be referred."
         )
     return Section("Ungradable to the human grader", [PrintedTable(["", "Images"], rows)], [note])
 
@@ -171,12 +176,13 @@ def _against(score: Score, against: Against) -> Section:
             [_TITLES[name], part.first[name], part.second[name], difference]
             for name, difference in part.difference.items()
         ]
-        rows.append(["Found by it alone", *part.found_only_by.values(), ""])
+        rows.append(["Cases only this grader found", *part.found_only_by.values(), ""])
         heads = [f"{title}: {part.n:,}", "This table", "Second grader", "Difference"]
         tables.append(PrintedTable(heads, rows))
     note = (
-        f"Differences are this table minus the other, paired on the same {score.unit_name}s. Among "
-        "all, a refusal is a referral. An interval that holds 0 does not show that they are equal."
+        f"Each difference is this table minus the second grader, on the same {score.unit_name}s. "
+        f"Under 'All', a {score.unit_name} that a grader could not grade counts as referred. An "
+        "interval that includes 0 does not show that the graders are equal."
     )
     return Section("Against the second grader", tables, [note])
 
@@ -204,9 +210,9 @@ def _at_prevalence(score: Score, values: AtPrevalence) -> Section:
     ]
     refusals = "leave refusals out" if score.unit == "image" else "count refusals as referrals"
     note = (
-        f"These take the sensitivity and specificity above, which {refusals}, to hold where "
-        f"this share of {score.unit_name}s has referable disease. Referring nobody would have a "
-        f"negative predictive value of {1 - values.prevalence:.3f}."
+        f"These estimates assume that this share of {score.unit_name}s has referable disease, and "
+        f"that sensitivity and specificity stay as above, where they {refusals}. For comparison, "
+        f"referring nobody would have a negative predictive value of {1 - values.prevalence:.3f}."
     )
     title = f"At a prevalence of {100 * values.prevalence:.4g}%"
     return Section(title, [PrintedTable(["", "Estimate"], rows)], [note])
@@ -219,11 +225,16 @@ def _calibration(score: Score, metrics: CalibrationMetrics) -> Section:
         ("Brier score", metrics.brier, 0),
     ]
     notes = [
-        "A slope under 1 means that the probabilities are too extreme, and over 1 too timid. An "
-        "intercept over 0, with the slope held at 1, means that they are too low."
+        "This shows whether the probabilities of referable disease match how often it occurs. A "
+        "slope under 1 means that they are too extreme, and a slope over 1 that they are too "
+        "cautious. An intercept over 0 (fitted with the slope held at 1) means that they are too "
+        "low."
     ]
     if not metrics.slope.defined:
-        notes.append("The slope is undefined: a class is absent, or the two do not overlap.")
+        notes.append(
+            "The slope is undefined, because the set lacks either referable cases or others, or "
+            "because the probabilities separate the two perfectly."
+        )
     if score.unit != "image":
         notes.append(f"Each graded {score.unit_name} has the probability of its worst image.")
     return Section("Calibration", [PrintedTable(["", "Estimate", "Ideal"], rows)], notes)
@@ -239,10 +250,11 @@ def _robustness(found: Mapping[str, Any]) -> Section:
         ]
         for name, moves in (*found["shots"].items(), ("mean", found["mean"]))
     ]
-    heads = ["", "Grade changed", "Referral lost", "Referral gained", "Mean move of p_referable"]
+    heads = ["", "Grade changed", "Referral lost", "Referral gained", "Mean change in p_referable"]
     note = (
-        f"Each of {found['images']:,} images was changed as another camera might, and graded "
-        f"again. Lost is a share of the {found['referred']:,} that were referred, and gained of "
-        "the others. Less is more robust. A robust model can still be wrong."
+        f"Each of {found['images']:,} images was altered to imitate another camera, and graded "
+        f"again. 'Referral lost' is a share of the {found['referred']:,} images that were referred "
+        "at first, and 'Referral gained' is a share of the others. Lower numbers mean a more "
+        "robust model, but a robust model can still be wrong."
     )
     return Section("Robustness", [PrintedTable(heads, rows)], [note])

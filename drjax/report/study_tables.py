@@ -1,4 +1,4 @@
-"""A study's means and differences, as the rows of its tables. docs/study.md has each column."""
+"""A study's means and differences, as tables. scoring/study_result.py explains each column."""
 
 import collections
 import math
@@ -134,7 +134,9 @@ def summary_tables(study: Study, brief: bool = False) -> list[PrintedTable]:
                 columns[METRIC_TITLES[metric]] = texts
         if brief and rows[0].verdicts:
             columns["Benchmark"] = [_tally(row.verdicts) for row in rows]
-        caption = _caption(study, f"{name} ({_kind(rows[0])}): mean ± sample deviation over seeds")
+        caption = _caption(
+            study, f"{name} ({_kind(rows[0])}): mean ± standard deviation over seeds"
+        )
         tables.append(PrintedTable([*columns], [*zip(*columns.values(), strict=True)], caption))
     return tables
 

@@ -13,16 +13,13 @@ from drjax.data.images import Images
 from drjax.data.loader import Batch, training_batches
 from drjax.data.sampling import draw_weights
 from drjax.errors import UserError
-from drjax.fundus.augment import Augmentation, augment
+from drjax.fundus.augment import augment
 from drjax.fundus.pipeline import Preprocessing
+from drjax.runs.config import augmentation_of
 from drjax.runs.data import main_labels
 
-_OFFSET_HEADS = (
-    "ordinal",
-    "coral",
-    "corn",
-    "linear",
-)  # their first two logits are of grade > 0 and > 1
+# Their first two logits are of grade > 0 and grade > 1.
+_OFFSET_HEADS = ("ordinal", "coral", "corn", "linear")
 
 
 def batches_of(
@@ -30,7 +27,7 @@ def batches_of(
 ) -> Callable[[int, int], Generator[Batch, None, None]]:
     """Returns a function that yields this host's batches from one step up to another."""
     data, labels = DataConfig(**config.data.to_dict()), main_labels(config, training)
-    augmentation = Augmentation(**config.augmentation.to_dict())
+    augmentation = augmentation_of(config)
     augment(training.crops[0], augmentation, np.random.default_rng(0))  # a broken one fails now
     weights = draw_weights(config.sampling, labels, training.examples, data)
     extras: dict[str, Any] = {}

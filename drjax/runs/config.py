@@ -56,9 +56,10 @@ def _check_task_names(names: tuple[str, ...]) -> None:
         columns = {name, f"p_{name}", f"{name}_label"}
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or columns & taken:
             raise UserError(
-                f"`config.tasks.names` holds {name!r}. A task's name must be small letters, "
-                "digits and underscores, and differ from the other tasks and from the columns of "
-                "the predictions table. Its own column's header goes in `config.tasks.columns`."
+                f"`config.tasks.names` holds {name!r}. A task's name must start with a lower-case "
+                "letter, contain only such letters, digits and underscores, and differ from the "
+                "other tasks and from the columns of the predictions table. Put the header of the "
+                "task's label column in `config.tasks.columns`."
             )
         taken |= columns
 

@@ -75,8 +75,8 @@ def _check_each_image_once(cells: Sequence[Cell], pooled: int) -> None:
         if (times == 1).all() and len(times) == pooled:
             return
     raise UserError(
-        "Its runs do not test each image exactly once, so the data changed between them. Delete "
-        "the runs that are out of date, and run the study again."
+        "Its runs do not test each image exactly once, which means that the data changed between "
+        "them. Delete the runs that are out of date, and run the study again."
     )
 
 

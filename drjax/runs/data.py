@@ -120,9 +120,10 @@ def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> 
     if len(referable) < 2:
         how, which = ("always", "Every") if any(referable) else ("never", "No")
         raise UserError(
-            f"{which} training image is referable, so the model would {how} refer. Grades run from "
-            f"0 to 4, and some must be {REFERABLE_GRADE} or more and some below. For labels of yes "
-            "and no, use `referable_label_column=HEADER` with `config.model.head=binary`."
+            f"{which} training image is referable, so the model would {how} refer. Training needs "
+            f"some images of grade {REFERABLE_GRADE} or more, and some of a lower grade. For "
+            "labels of yes and no, use `referable_label_column=HEADER` with "
+            "`config.model.head=binary`."
         )
     architecture = architecture_of(config)
     for task, head in architecture.tasks:
@@ -131,13 +132,14 @@ def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> 
         if wrong := next((e for e in labelled if e.task_labels[task] > highest), None):
             raise UserError(
                 f"{wrong.place or wrong.image}: the {task} label is {wrong.task_labels[task]}, and "
-                f"the head {head} takes 0 to {highest}. Mend the row, or name another head in "
+                f"the head {head} takes 0 to {highest}. Correct the row, or name another head in "
                 "`config.tasks.heads`."
             )
         if len({example.task_labels[task] for example in labelled}) < 2:
             raise UserError(
-                f"The task {task} needs training images with two different labels, and has none. "
-                "Name its column in `config.tasks.columns`, or train on a set that has it."
+                f"The task {task} needs at least two different labels among the training images, "
+                "and has fewer. Name its column in `config.tasks.columns`, or train on a set that "
+                "has it."
             )
 
 

@@ -54,7 +54,7 @@ def fit(
                     folder.write_history(progress.history)
         best = plan.best_epoch(progress.history)
         if progress.step < plan.steps:
-            say(f"Stopping early: no epoch has improved on epoch {best['epoch']}.")
+            say(f"Stopping early: no later epoch has improved on epoch {best['epoch']}.")
         variables = checkpoints.restore(best["step"], like=first)[0].eval_variables
     origin = saved.origin | {"epoch": best["epoch"]}
     return dataclasses.replace(saved, variables=variables, origin=origin)

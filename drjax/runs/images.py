@@ -46,7 +46,10 @@ def _describe(labelled: LabelledSet, images: Images) -> str:
     notes = [f"{count:,} {what}" for what, count in asides.items() if count]
     unknown = sum(not images.examples[row].patient for row in ours)
     if unknown == len(ours):
-        patients = "Its patients are unknown, so drjax cannot tell whether fellow eyes leak"
+        patients = (
+            "Its patients are unknown, so drjax cannot tell whether one person's eyes are in "
+            "different splits"
+        )
     else:
         patients = f"Its patients are known from {labelled.patient_source or 'its labels'}"
         patients += f", but are unknown for {unknown:,} of its images" if unknown else ""
@@ -61,13 +64,12 @@ def check_images(config: ConfigDict, images: Images) -> None:
     ]
     if len(training) < config.batch_size or len({main_label(config, e) for e in validation}) < 2:
         raise UserError(
-            f"Too few usable images: {len(training)} for training, which needs a batch of "
-            f"{config.batch_size}, and {len(validation)} for validation, which needs two "
-            "different grades. Add images, or lower `config.batch_size`."
+            f"There are too few usable images. Training has {len(training)}, and needs at least "
+            f"one batch of {config.batch_size}. Validation has {len(validation)}, and needs at "
+            "least two different grades. Add images, or lower `config.batch_size`."
         )
-    check_training_examples(
-        config, training.examples
-    )  # the split may have taken the last of a kind
+    # The split may have taken the last image of a kind.
+    check_training_examples(config, training.examples)
     if (metric := config.validation.select_by).startswith("site_"):
         by_auc = metric == "site_auc"
         seen = {(e.site_name, e.diseased if by_auc else main_label(config, e)) for e in validation}

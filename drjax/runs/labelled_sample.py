@@ -133,9 +133,9 @@ def _check_unread(name: str, examples: Sequence[Example], unread: Collection[int
         if whole_side or len(lost) > max(_UNREAD_FILES, _UNREAD_SHARE * len(rows)):
             raise UserError(
                 f"Of the {len(rows):,} images of {name} {kind}, {len(lost):,} are missing or "
-                f"cannot be read, such as {examples[lost[0]].path}. Such a file is no finding, and "
-                "results without so many would mislead. Restore the files, or name their folder "
-                "as `images`. To do without them, delete their rows. `drjax audit` lists them all."
+                f"cannot be read, such as {examples[lost[0]].path}. Leaving out so many would make "
+                "the results misleading. Restore the files, or name their folder as `images`. To "
+                "go on without them, delete their rows. `drjax audit` lists them all."
             )
 
 

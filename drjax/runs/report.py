@@ -64,7 +64,8 @@ def _read_results(folder: RunFolder) -> SavedResults:
         )
     except (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(
-            f"The results in {folder} are not whole: {error}. {_remedy(folder, trained)}"
+            f"The results in {folder} are incomplete or damaged: {error}. "
+            f"{_remedy(folder, trained)}"
         ) from None
 
 
@@ -77,8 +78,8 @@ def _remedy(folder: RunFolder, trained: bool) -> str:
         return "Run `drjax evaluate` again, into a new folder."
     if any(folder.checkpoints.glob("*")):
         return (
-            f"Delete its {folder.metrics_file.name} and run its command again, "
-            "which saves them afresh."
+            f"Delete its {folder.metrics_file.name} and run its command again, which writes the "
+            "results again."
         )
     return (
         "Its checkpoints are gone, so restore the results from a backup, or use `drjax evaluate`."

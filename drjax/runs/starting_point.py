@@ -28,7 +28,7 @@ def starting_model(config: ConfigDict) -> SavedModel | None:
         if config.model.new_head:
             raise UserError(
                 "`config.model.new_head` would have no effect: it needs a saved model in "
-                f"`config.model.weights`, and {source} is none."
+                f"`config.model.weights`, and {source} is not one."
             )
         return None
     if set(others) - {source}:
@@ -52,14 +52,14 @@ def _check_fit(config: ConfigDict, model: SavedModel, source: str) -> None:
     pairs = {
         "network": (dataclasses.replace(ours, flips=theirs.flips), theirs),
         "views": (views_of(config), model.preprocessing.views),
-        "matching": (matches, model.preprocessing.reference is not None),
+        "histogram matching": (matches, model.preprocessing.reference is not None),
     }
     for what, (here, there) in pairs.items():
         if here != there and not config.model.new_head:
             raise UserError(
-                f"The model {source} does not fit this config: its {what} is {there}, not {here}. "
-                f"Use the config that trained it, {model.origin['name']}, or take only its "
-                "backbones with `config.model.new_head=true`."
+                f"The model {source} does not fit this config. It has {what} = {there}, and the "
+                f"config has {here}. Use the config that trained it, {model.origin['name']}, or "
+                "take only its backbones with `config.model.new_head=true`."
             )
 
 

@@ -85,8 +85,8 @@ def plan_study(
         name, count = collections.Counter[Any](names).most_common(1)[0]
         if count > 1:
             raise UserError(
-                f"The {what} {name} is given {count} times. Each names a run's folder, so give it "
-                "once."
+                f"The {what} {name} is given {count} times. It is part of the name of a run's "
+                "folder, so give it only once."
             )
     parts: dict[Path, Sequence[Part | None]] = {path: [None] for path in config_files}
     if folds or leave_one_site_out:
@@ -119,10 +119,14 @@ def _training_sites(config: ConfigDict, sources: Sources) -> list[str]:
     for key in ("folds", "held_out_site", "split_file"):
         if config.data[key]:
             raise UserError(
-                f"A cross-validation chooses each run's test itself. Leave out `config.data.{key}`."
+                "A cross-validation chooses each run's test set itself. Leave out "
+                f"`config.data.{key}`."
             )
     if not config.runtime.score_test:
-        raise UserError("A cross-validation pools the tests. Leave `config.runtime.score_test` on.")
+        raise UserError(
+            "A cross-validation pools the tests of all its runs, so each run must score its test "
+            "set. Leave `config.runtime.score_test` on."
+        )
     sets = open_sets(config, sources)
     sites = {source: {e.site_name for e in sets[source].examples} for source in sets}
     trained = set().union(*(sites[source] for source in config.data.train))
@@ -145,8 +149,8 @@ def _folds(sites: Sequence[str], folds: int) -> list[Part]:
 def _each_site(sites: Sequence[str], name: str) -> list[Part]:
     if len(sites) < 2:
         raise UserError(
-            f"To leave a site out, {name} needs two or more, and it trains on {sites[0]} alone. "
-            "Name more sets in `config.data.train`, or give the table a site column."
+            f"To leave a site out, {name} needs two or more sites, and it trains on {sites[0]} "
+            "alone. Name more sets in `config.data.train`, or give the table a site column."
         )
     return [
         Part(

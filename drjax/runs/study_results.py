@@ -165,9 +165,11 @@ def _comparisons(
     def compare(variant: str, name: str) -> Comparison:
         paired = [result for result in by_seed[variant] if result.seed in references]
         if not paired:
-            raise UserError("The two have no finished seed in common.")
+            raise UserError("The two variants have no finished seed in common.")
         if name not in references[paired[0].seed].metrics.sets:
-            raise UserError("The reference has no such set.")
+            raise UserError(
+                "The first variant, which is the reference, was not scored on this set."
+            )
         ours, theirs = runs[variant][0], runs[reference][0]
         if _data_of(ours) == _data_of(theirs) and ours.data_fingerprint != theirs.data_fingerprint:
             raise UserError(
@@ -188,8 +190,7 @@ def _comparisons(
             try:
                 yield compare(variant, name)
             except UserError as error:
-                reason = str(error)[:1].upper() + str(error)[1:]
-                yield Unpaired(variant=variant, set=name, reason=reason)
+                yield Unpaired(variant=variant, set=name, reason=str(error))
 
 
 def _data_of(run: StudyRun) -> tuple:

@@ -23,10 +23,11 @@ _UNREADABLE_ENTRY = r"Error reading persistent compilation cache entry for '(.+?
 
 
 def tune_process() -> None:
-    """Makes this process fast at running models. Call it before any other work.
+    """Changes process-wide settings so that models run faster. Call it before any other work.
 
-    It keeps freed memory for reuse, gives OpenCV one thread, and keeps JAX's compiled code in
-    drjax's cache folder, unless JAX already has a folder for it.
+    It tells the memory allocator to keep freed memory for reuse, limits OpenCV to one thread, and
+    turns on JAX's compilation cache in drjax's cache folder, unless JAX already has such a folder.
+    The commands do this for themselves. Importing drjax does not.
 
     Example:
         >>> import drjax

@@ -23,21 +23,22 @@ def score_arrays(
     *,
     replicates: int = 5000,
 ) -> Score:
-    """Kappa, sensitivity, AUC and the other metrics of `drjax score`, with 95% intervals.
+    """Computes kappa, sensitivity, AUC and the other metrics of `drjax score`, with 95% intervals.
 
     Args:
-        labels: The truth for each image: grades from 0 to 4, or booleans for referable disease.
+        labels: The true label of each image: grades from 0 to 4, or booleans for referable disease.
         predictions: The grader's answers: grades from 0 to 4, of which 2 and above are referred,
-            or booleans for a referral.
-        p_referable: The probability of referable disease. It adds the AUC and calibration.
-        patients: Each image's patient ID, with None or "" where it is unknown. Where it is
-            unknown, the intervals are widened to allow for fellow eyes.
+            or booleans that say whether each image is referred.
+        p_referable: Each image's predicted probability of referable disease. If it is given, the
+            result also has the AUC and the calibration metrics.
+        patients: Each image's patient ID, with None or "" where it is unknown. For unknown
+            patients the intervals are widened, in case two images are of one person.
         replicates: How many bootstrap replicates to draw.
 
     Returns:
         A `Score`. Its `qwk`, `sensitivity`, `specificity` and `auc` each have a `value`, `low` and
-        `high`. The metrics of grades are None if either side holds booleans. `to_json()` gives
-        the JSON that `drjax score` can print.
+        `high`. Kappa and the other metrics that need grades are None if `labels` or `predictions`
+        holds booleans. `to_json()` gives the JSON that `drjax score` can print.
 
     Example:
         >>> score = score_arrays([0, 0, 2, 3, 4], [0, 1, 1, 3, 4], patients=[1, 2, 3, 4, 5])

@@ -42,7 +42,8 @@ def difference_between(
     """
     if not first or len(first) != len(second):
         raise UserError(
-            f"cannot pair {len(first)} runs with {len(second)}. Run both with the same seeds."
+            f"{len(first)} runs cannot be paired with {len(second)}. Run both variants with the "
+            "same seeds."
         )
     seeds, runs = len(first), [*first, *second]
     for run in runs:
@@ -78,7 +79,7 @@ def _aligned(runs: Sequence[Predictions]) -> list[Predictions]:
     for theirs in map(collections.Counter, keys[1:]):
         if unmatched := sorted({key[0] for key in (ours - theirs) + (theirs - ours)}):
             raise UserError(
-                f"the runs cannot be paired: {len(unmatched)} images, such as {unmatched[0]!r}, "
+                f"The runs cannot be paired: {len(unmatched)} images, such as {unmatched[0]!r}, "
                 "are scored in only one of them or labelled differently. Compare runs on one test "
                 "set."
             )

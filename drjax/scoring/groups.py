@@ -23,8 +23,8 @@ def unit_groups(
     values = agreed_values(_column(images, header), unit_of_row)
     if (count := len(set(values.tolist()) - {BLANK, MIXED})) > MOST_GROUPS:
         raise UserError(
-            f"`by={header}` would make {count:,} groups, and {MOST_GROUPS} is the most. "
-            "Add a column that puts its values in bands, such as 40-49."
+            f"`by={header}` would make {count:,} groups, and the limit is {MOST_GROUPS}. Add a "
+            "column that puts its values in bands, such as 40-49."
         )
     return values
 
@@ -47,7 +47,10 @@ def _column(images: Predictions, header: str) -> list[str]:
     for spelling, wanted in ((str, header), (plain, header), (plain, CLASH_PREFIX + header)):
         found = [name for name in other if spelling(name) == spelling(wanted)]
         if len(found) > 1:
-            raise UserError(f"`by={header}` fits {found[0]!r} and {found[1]!r}. Write it exactly.")
+            raise UserError(
+                f"`by={header}` could mean the column {found[0]!r} or {found[1]!r}. Spell it "
+                "exactly as the table does."
+            )
         if found:
             return other[found[0]].tolist()
     roles = [role for role in (*IDENTITY, "site") if any(images.text(role))]

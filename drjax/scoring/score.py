@@ -77,10 +77,10 @@ def read_scorable(path: Path, columns: Mapping[str, str]) -> Predictions:
     predictions = read_predictions(path, columns, need_labels=True)
     if not len(unit_metrics.graded(predictions)):
         raise UserError(
-            f"{path} has nothing to score: of {len(predictions)} rows, "
-            f"{predictions.referenced.sum()} have a label and {predictions.graded.sum()} a grade "
-            "with status ok. Fill in both. If its status column means something else, "
-            "turn it off with `status_column=`."
+            f"{path} has nothing to score, because no row has both a label and a grade. Of its "
+            f"{len(predictions)} rows, {predictions.referenced.sum()} have a label, and "
+            f"{predictions.graded.sum()} have a grade and the status ok. If its status column is "
+            "about something else, ignore that column with `status_column=`."
         )
     return predictions
 

@@ -106,8 +106,9 @@ def _matching_rows(first: Predictions, grader: Grader) -> Int[np.ndarray, " n"]:
         fits = known.find(name)
         if len(fits) > 1 or (fits and rows[fits[0]] >= 0):
             raise UserError(
-                f"{grader.path}: {name!r} is not the one match of {ours[fits[0]]!r}. "
-                "Write the names alike in both tables, with folder and extension."
+                f"{grader.path}: {name!r} matches {ours[fits[0]]!r} in the first table, but one of "
+                "the two also matches another row. Write the images' names the same way in both "
+                "tables, with folder and extension."
             )
         rows[fits] = row
         extra += [] if fits else [name]
@@ -130,8 +131,8 @@ def _check_references(first: Predictions, second: Predictions, path: Path) -> No
     differs |= (np.minimum(first.labels, second.labels) >= 0) & (first.labels != second.labels)
     if differs.any():
         raise UserError(
-            f"{path} gives {differs.sum():,} images another label than the first table does, such "
-            f"as {str(first.image[differs.argmax()])!r}. Graders are compared on one reference: "
-            "mend the labels, or remove that column. If it holds this grader's own grades, "
-            "name it with `against_grade_column=HEADER`."
+            f"{path} gives {differs.sum():,} images a different label from the first table, such "
+            f"as {str(first.image[differs.argmax()])!r}. Both graders must be compared with the "
+            "same labels, so correct them or remove that column. If it holds this grader's own "
+            "grades, name it with `against_grade_column=HEADER`."
         )

@@ -44,9 +44,9 @@ def check_unit(images: Predictions, unit: str) -> None:
         row, words = wrong[0], sorted({eyes[row][:80] for row in wrong})[:10]
         raise UserError(
             f"The eye of {images.image[row] or f'image {row + 1}'!r} is {eyes[row][:80]!r}. The "
-            f"column holds {', '.join(map(repr, words))} in {len(wrong):,} rows. Use left and "
-            "right, L and R, or OS and OD, translate them as in `values=eye:1=right,2=left`, or "
-            "turn the column off with `eye_column=`."
+            f"eye column has values that drjax does not know in {len(wrong):,} rows: "
+            f"{', '.join(map(repr, words))}. Use left and right, L and R, or OS and OD, translate "
+            "them as in `values=eye:1=right,2=left`, or turn the column off with `eye_column=`."
         )
 
 

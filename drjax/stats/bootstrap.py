@@ -27,16 +27,16 @@ def bootstrap(
     """The 95% percentile bootstrap interval of `statistic(*arrays)`.
 
     The statistic is compiled once and vmapped over batches of replicates, so memory does not grow
-    with their number. Call `bootstrap` itself outside `jit`. This is the paper's method. For the
-    usual metrics, `score_arrays` gives intervals that hold in a small study too.
+    with their number. Call `bootstrap` itself outside `jit`. This is the paper's method, and its
+    intervals are too narrow for a small sample. For the usual metrics, prefer `score_arrays`.
 
     Args:
         statistic: A JAX function of the arrays that returns one number, like `quadratic_kappa`.
-        *arrays: The data, one row a case. Rows are resampled together.
-        replicates: How many samples to draw.
-        seed: Fixes the draws.
-        groups: Each row's patient, to resample whole patients. Samples then differ in size, so the
-            statistic must take `weights`: the number of times that each row counts.
+        *arrays: The data, with one row for each case. The arrays' rows are resampled together.
+        replicates: How many bootstrap samples to draw.
+        seed: The random seed. The same seed gives the same interval.
+        groups: Each row's patient ID, to resample whole patients instead of rows. The statistic
+            must then take an argument `weights`: the number of times that each row counts.
 
     Returns:
         The value, the interval's `low` and `high`, and how many replicates were `dropped` because

@@ -28,7 +28,7 @@ class Decision(NamedTuple):
 def checked_threshold(threshold: float) -> float:
     """A threshold that a user gave. At 0 everyone would be referred, and at 1 next to nobody."""
     if not (isinstance(threshold, numbers.Real) and 0 < float(threshold) < 1):
-        raise UserError(f"`threshold` must lie between 0 and 1, but it is {threshold!r}.")
+        raise UserError(f"`threshold` must lie strictly between 0 and 1, but it is {threshold!r}.")
     return float(threshold)
 
 

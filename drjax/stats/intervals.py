@@ -14,12 +14,19 @@ Z_95 = NormalDist().inv_cdf(1 - TAIL)
 
 
 class Interval(NamedTuple):
-    """A metric and its 95% interval, NaN where undefined."""
+    """A metric with its 95% confidence interval. A number that is undefined is NaN.
+
+    Attributes:
+        value: The metric on the data as they are.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+        dropped: The number of bootstrap replicates in which the metric was undefined.
+    """
 
     value: float
     low: float
     high: float
-    dropped: int = 0  # replicates in which the metric was undefined
+    dropped: int = 0
 
     def __str__(self) -> str:
         if not self.defined:

@@ -14,7 +14,7 @@ def quadratic_kappa(
     grades: Real[ArrayLike, " n"],
     weights: Real[ArrayLike, " n"] | None = None,
 ) -> Float[Array, ""]:
-    """Cohen's kappa with quadratic weights, over all five grades whether present or not.
+    """Cohen's kappa with quadratic weights, on all five grades even if some do not occur.
 
     Args:
         labels: The true grades, 0 to 4.
@@ -22,7 +22,7 @@ def quadratic_kappa(
         weights: How many times each row counts. A weight of 0 masks a row.
 
     Returns:
-        Kappa. It is NaN if both sides hold one and the same grade throughout.
+        Kappa. It is NaN if every label and every grade has the same value.
 
     Raises:
         ValueError: A shape is wrong, a grade is off the scale, or a weight is negative. Under `jit`
@@ -36,15 +36,6 @@ def quadratic_kappa(
         Cohen, "Weighted kappa", Psychological Bulletin 70(4), 1968.
     """
     return _quadratic_kappa(*_checked(labels, grades, weights))
-
-
-def confusion_matrix(
-    labels: Real[ArrayLike, " n"],
-    grades: Real[ArrayLike, " n"],
-    weights: Real[ArrayLike, " n"] | None = None,
-) -> Float[Array, "5 5"]:
-    """Counts by label (rows) and grade (columns). Its arguments are as for `quadratic_kappa`."""
-    return _confusion_matrix(*_checked(labels, grades, weights))
 
 
 def _checked(labels: ArrayLike, grades: ArrayLike, weights: ArrayLike | None) -> list[Array]:

@@ -17,8 +17,9 @@ Epoch = dict[str, Any]  # a row of history.csv, with None for an undefined metri
 
 def diverged(symptom: str) -> UserError:
     return UserError(
-        f"{symptom}, so the run stops. Its checkpoints are as they were. Try a lower "
-        "`config.learning_rate`, or `config.optimizer.clip_norm=1`, in another `workdir`."
+        f"{symptom}, so the run stops. The training has diverged. Its earlier checkpoints are "
+        "unchanged. Try a lower `config.learning_rate`, or `config.optimizer.clip_norm=1`, in "
+        "another `workdir`."
     )
 
 

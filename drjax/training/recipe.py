@@ -16,15 +16,30 @@ MAIN_TASK = ""  # the grade, or the referral of a yes-or-no model
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
+    """Everything that `train_step` needs besides the state and the batch.
+
+    Args:
+        architecture: The network's parts.
+        compute: How the backbones run: the layout, the precision and the frozen stages.
+        optimizer: An Optax optimiser. It must treat each weight separately, as Adam does.
+        ema_steps: Roughly how many recent steps the exponential moving average of the weights
+            covers. With 0, no average is kept.
+        clip_norm: If above 0, gradients whose global norm is larger are scaled down to it.
+        accumulation_steps: The number of parts in which each batch goes through the network.
+        layer_decay: Each stage of a backbone learns at this multiple of the next stage's rate.
+        task_weights: The weight of each further task's loss, by name. The default is 1.
+        loss: A function of logits and labels that replaces the main head's own loss.
+    """
+
     architecture: Architecture
     compute: Compute
-    optimizer: optax.GradientTransformation  # it must work element by element
-    ema_steps: float = 0  # about how many recent steps the EMA of the weights spans; 0 for none
+    optimizer: optax.GradientTransformation
+    ema_steps: float = 0
     clip_norm: float = 0
     accumulation_steps: int = 1
     layer_decay: float = 1
-    task_weights: Mapping[str, float] = dataclasses.field(default_factory=dict)  # 1 if absent
-    loss: Callable[[Logits, Labels], Float[Array, " batch"]] | None = None  # for the main head's
+    task_weights: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    loss: Callable[[Logits, Labels], Float[Array, " batch"]] | None = None
 
     @property
     def head(self) -> Head:

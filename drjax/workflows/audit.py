@@ -42,7 +42,10 @@ def audit(labelled: LabelledSet, output: Path | None = None) -> Findings:
     """
     if output is not None:
         if output.suffix.lower() != ".png":
-            raise UserError(f"`output` is a picture, so give a name that ends in .png: {output}.")
+            raise UserError(
+                f"`output` is written as a PNG picture, so its name must end in .png, and {output} "
+                "does not."
+            )
         check_output(output)
     crops, failures = prepare_readable(labelled.examples, CROP_SIZE)
     failed = {labelled.examples[index].image: failure for index, failure in failures.items()}
@@ -110,7 +113,7 @@ def audit(labelled: LabelledSet, output: Path | None = None) -> Findings:
 def unlabelled_folder(folder: Path) -> LabelledSet:
     """Every photograph below a folder, with the patient where the file's name tells it."""
     if not folder.is_dir():
-        raise UserError(f"{folder} is no folder. Name the folder that holds the photographs.")
+        raise UserError(f"{folder} is not a folder. Name the folder that holds the photographs.")
     if not (files := photographs_below(folder)):
         raise UserError(f"There is no photograph in {folder}. Name a folder that holds some.")
     name, identity = folder.resolve().name, identity_in_names(files)

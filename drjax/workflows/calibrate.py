@@ -42,7 +42,9 @@ def calibrate(
         try:  # before the slow part
             check_enough_patients(cases, plan.target, cross_validated=True)
         except UserError as error:
-            raise UserError(f"{error} Left out ({counts_text(left_out) or 'nothing'}).") from None
+            raise UserError(
+                f"{error} Left out of the sample ({counts_text(left_out) or 'nothing'})."
+            ) from None
 
         before = model.infer_crops(sample.crops, features=True)
         head, cases = head_of(model.saved), with_features(cases, before)

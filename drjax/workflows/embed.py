@@ -35,7 +35,10 @@ def embed(model: Model, paths: Sequence[Path | str], output: Path) -> Embedded:
     """
     photographs, passed_over = find_photographs(paths)
     if output.suffix.lower() != ".npz":
-        raise UserError(f"The features are NumPy arrays. Write `output={output.stem}.npz`.")
+        raise UserError(
+            "The features are saved as NumPy arrays, so the file's name must end in .npz. Use "
+            f"`output={output.stem}.npz`."
+        )
     check_output_beside(output, photographs)
     model = model.for_job(len(photographs))
 

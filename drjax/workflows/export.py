@@ -20,7 +20,8 @@ def export(model: Model, output: Path) -> float:
         gap = check_against_jax(graph, saved, saved.calibration)
     except Untranslatable as error:
         raise UserError(
-            f"This model cannot be written as ONNX, because {error}. drjax still runs it, on JAX."
+            f"This model cannot be written as ONNX, because {error}. You can still use it in "
+            "drjax, which runs it with JAX."
         ) from error
     with write_output(output) as draft:
         draft.write_bytes(graph)

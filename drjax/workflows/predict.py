@@ -125,7 +125,10 @@ def _check_outputs(
             raise UserError(f"`{first}` and `{setting}` both name {path}. Give each its own file.")
     for path in filter(None, (table, patient_table)):
         if path.suffix.lower() in _SPREADSHEETS:
-            raise UserError(f"The table is CSV, which spreadsheets open. Name it {path.stem}.csv.")
+            raise UserError(
+                "drjax writes its tables as CSV, which any spreadsheet program can open, so it "
+                f"cannot write {path.name}. Name it {path.stem}.csv."
+            )
     for path in filter(None, (table, page, patient_table)):
         check_output_beside(path, photographs)
 
@@ -152,9 +155,9 @@ def _roster(patient_files: PatientFiles, names: Sequence[str], files: Sequence[P
     roster = find_roster(names, files)
     if patient_files.output and not any(roster.rows.text("patient")):
         raise UserError(
-            "`patient_output` needs to know whose photograph is whose. No DICOM tag says, and "
-            f"names such as {names[0]!r} do not say. Give a table of images and patients as "
-            "`patients`."
+            "`patient_output` needs to know which patient each photograph belongs to. The files "
+            f"have no patient ID in their DICOM tags, or in names such as {names[0]!r}. Give a "
+            "table with the columns image and patient as `patients`."
         )
     return roster
 

@@ -27,7 +27,10 @@ def report(folder: Path, *, shareable: bool = False, output: Path | None = None)
     """
     if output is not None:
         if output.suffix.lower() not in (".html", ".htm"):
-            raise UserError(f"{output} is no name for a page. Give a file name that ends in .html.")
+            raise UserError(
+                f"The report is an HTML page, and {output} is not named like one. Give a file name "
+                "that ends in .html."
+            )
         check_output(output)
     if (folder / STUDY).exists():
         return write_study_report(folder, shareable, output)

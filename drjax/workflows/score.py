@@ -39,10 +39,12 @@ def score_predictions(
             a threshold.
 
     Returns:
-        The JSON that `drjax score` can print, which docs/scoring.md describes.
+        The JSON that `drjax score` can print, which docs/reference/formats.md describes.
 
     Example:
-        >>> score_predictions(read_predictions("predictions.csv"))["qwk"]  # doctest: +SKIP
+        >>> score = score_predictions(read_predictions("predictions.csv"))
+        >>> sorted(score["qwk"])
+        ['dropped', 'high', 'low', 'value']
     """
     return score_table(predictions, replicates, options).to_json()
 
@@ -62,7 +64,9 @@ def score_difference(
         holds 0; the number of `seeds`; and whether the interval `covers` the seeds too.
 
     Example:
-        >>> score_difference([gate], [concat])["within_noise"]["qwk"]  # doctest: +SKIP
+        >>> first, second = read_predictions("gate.csv"), read_predictions("concat.csv")
+        >>> score_difference([first], [second])["covers"]
+        'images only'
     """
     for name, runs in (("first", first), ("second", second)):
         if isinstance(runs, Predictions):

@@ -72,7 +72,9 @@ def _train(cell: Cell, sources: Sources, outcome: Connection) -> None:
     except UserError as error:
         outcome.send(str(error))
     except KeyboardInterrupt:
-        outcome.send("It was stopped, with all training saved.")
+        outcome.send(
+            "It was stopped. Its training so far is saved, so running the study again resumes it."
+        )
     except Exception as error:
         outcome.send(f"{type(error).__name__}: {error}")
         raise  # for its traceback

@@ -103,7 +103,7 @@ def test_evaluate_flags_the_sample_and_no_one_else(clinic, calibrated, tmp_path)
         model, output = f"--model={clinic / 'calibrated'}", tmp_path / name
         _, said = run("evaluate", clinic / f"{name}.csv", model, f"--output={output}", *flags)
         figures = read_json(output / "metrics.json")["sets"][name]
-        warned = "flatter a model" in said
+        warned = "calibration are optimistic" in said
         found[name] = figures["role"], sum(figures["seen"].values()), warned
     assert found == {"sample": ("tuning", 71, True), "others": ("internal", 0, False)}
     assert (figures["steadiness"]["images"], list(figures["steadiness"]["shots"])) == (
@@ -133,7 +133,7 @@ def test_a_model_whose_chances_are_true_is_told_so_and_keeps_its_answers(clinic,
     _, said = run(
         "calibrate", table, f"--images={clinic}", f"--model={MODEL}", f"--output={output}"
     )
-    assert "Nothing beat the model as it is" in said and "known from the file names" in said
+    assert "No change was clearly better" in said and "known from the file names" in said
     after = load_model(output, batch_size=4).predict(paths)
     np.testing.assert_array_equal(after.p_grade, before.p_grade)
     np.testing.assert_array_equal(after.referable, before.referable)

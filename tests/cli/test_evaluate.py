@@ -78,7 +78,7 @@ def test_seen_images_and_their_patients_are_counted_and_scored_apart(evaluated):
     for words in (
         "trained on 1 and was validated or calibrated on 1",
         "without leaks",
-        "no diagnosis",
+        "not a diagnosis",
         "SYNTHETIC",
     ):
         assert words in said

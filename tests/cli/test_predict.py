@@ -68,7 +68,7 @@ def test_every_input_gets_a_row_and_the_rest_is_counted(capsys):
     assert set(list(rows[3].values())[2:-1]) == {""}
     assert {row["notice"] for row in rows} == {"For research only. No diagnosis."}
     said = " ".join(capsys.readouterr().out.split())
-    for words in ("Graded 4 of 9", "missing: 2", "no diagnosis", "SYNTHETIC"):
+    for words in ("Graded 4 of 9", "missing: 2", "not a diagnosis", "SYNTHETIC"):
         assert words in said
     for words in ("not photographs", "hidden files or folders", "folder above", "graded once"):
         assert f"{words}: 1" in said
@@ -170,14 +170,14 @@ def test_a_dicom_file_is_shown_by_its_pixels_alone_and_is_graded_once(capsys):
         ("clinic --output=clinic/b", "an input or a photograph"),
         ("clinic/b --report=clinic/black.png", "an input or a photograph"),
         ("clinic/labels.csv --output=clinic/../clinic/labels.csv", "an input"),
-        ("clinic --output=clinic/labels.csv", "no earlier result"),
-        ("clinic --model=model --output=model/model.json", "no earlier result"),
-        ("clinic/deep --output=clinic/labels.csv", "no earlier result"),
-        ("clinic/deep --report=clinic/labels.csv", "no earlier result"),
+        ("clinic --output=clinic/labels.csv", "drjax did not write it"),
+        ("clinic --model=model --output=model/model.json", "drjax did not write it"),
+        ("clinic/deep --output=clinic/labels.csv", "drjax did not write it"),
+        ("clinic/deep --report=clinic/labels.csv", "drjax did not write it"),
         ("clinic --output=grades.XLSX", "Name it grades.csv"),
-        ("clinic --output=clinic", "no plain file"),
+        ("clinic --output=clinic", "not a regular file"),
         ("clinic --report=./out.csv", "both name"),
-        ("clinic --patient_output=people.csv", "whose photograph is whose"),
+        ("clinic --patient_output=people.csv", "which patient each photograph belongs to"),
         ("clinic --report=clinic/b/page.html", "cannot be written"),
         ("clinic --model=clinic", "holds no model"),
         ("clinic --batch_size=0", "whole number from 1"),

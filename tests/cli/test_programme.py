@@ -208,9 +208,9 @@ MANY = "label,grade,age\n" + "".join(f"0,0,{n}\n" for n in range(101))
         ("label,referable_label,grade\n1,yes,1\n", [], None, "contradicts the grade 1"),
         (PAIR, [], "image,grade\na,0\nc,2\n", "lacks 1, such as 'b', and adds 1, such as 'c'"),
         (PAIR, [], "grade\n0\n2\n", "must name its image"),
-        (PAIR, [], "image,grade\na,0\nb,2\nB.jpg,1\n", "not the one match"),
-        (PAIR, [], "image,label,grade\na,1,0\nb,2,2\n", "another label"),
-        (PAIR, [], "image,referable_label,grade\na,no,0\nb,no,2\n", "another label"),
+        (PAIR, [], "image,grade\na,0\nb,2\nB.jpg,1\n", "also matches another row"),
+        (PAIR, [], "image,label,grade\na,1,0\nb,2,2\n", "a different label"),
+        (PAIR, [], "image,referable_label,grade\na,no,0\nb,no,2\n", "a different label"),
         (PAIR, [], "image,level\na,0\nb,2\n", "--against_grade_column"),
     ],
     ids=lambda value: str(value)[:30],
@@ -233,7 +233,7 @@ def test_two_eyes_photographed_minutes_apart_are_one_visit(score):
 
 def test_a_second_graders_own_kind_of_status_is_not_taken_for_refusals(score):
     ours, theirs = "image,label,grade\na,0,0\nb,2,2\n", "image,grade,status\na,0,Final\nb,2,Final\n"
-    assert "'Final' stands beside a grade" in score(ours, against=theirs, status=1)
+    assert "'Final' is not a status that drjax knows" in score(ours, against=theirs, status=1)
 
 
 def test_two_graders_may_have_filled_in_one_template(score):

@@ -51,7 +51,10 @@ def test_the_table_says_what_was_left_out(score):
     assert "Accuracy 0.500 (0.049 to 0.951)" in printed and "Missed referrals 1 of 2" in printed
     assert "1 row with no label" in printed
     assert "The patient of 4 images is unknown, so the intervals are widened" in printed
-    assert "1 refused image (too_dark: 1). With those referred, sensitivity is 0.667" in printed
+    assert (
+        "1 refused image (too_dark: 1). With those counted as referred, sensitivity is 0.667"
+        in printed
+    )
 
 
 def test_flags_name_unusual_columns(score):

@@ -101,7 +101,7 @@ def test_results_without_the_programmes_keys_still_make_a_page(tiny_run, tmp_pat
             del result[key]
     write_json(run / "metrics.json", metrics)
     assert main(["report", str(run)]) == 0
-    assert "programme's view" not in (run / "report.html").read_text()
+    assert "For a screening programme" not in (run / "report.html").read_text()
 
 
 def test_a_missing_column_is_named_before_any_grading(clinic, tmp_path, capsys):
@@ -154,7 +154,12 @@ def test_predict_writes_a_row_for_each_visit(predict, tmp_path, capsys):
     ]
     assert (rows[0]["grade"], rows[2]["worst_image"]) == ("", "p1/right.png")
     said = " ".join(capsys.readouterr().out.split())
-    for words in ("referred: 3 of 4", "name no patient", "judged on that eye: 1", "as missing: 1"):
+    for words in (
+        "referred: 3 of 4",
+        "without a patient ID",
+        "judged on that eye: 1",
+        "as missing: 1",
+    ):
         assert words in said
 
 
@@ -175,7 +180,7 @@ def test_a_refused_eye_does_not_hide_the_other_eyes_disease(predict, tmp_path):
         ("day/p0/left.png", ROSTER, "a photograph"),
         ("people.csv", "image,eye\np0/left,L\n", "no patient column"),
         ("people.csv", "image,patient\nleft,A\n", "fits 'p0/left.png' and 'p1/left.png'"),
-        ("people.csv", "image,patient\nother,A\n", "names no photograph given"),
+        ("people.csv", "image,patient\nother,A\n", "does not match any of the photographs"),
         ("people.csv", ROSTER + "p0/left,C,OS,1\n", "patient, eye or visit in row 2"),
     ],
     ids=lambda value: str(value)[:20],

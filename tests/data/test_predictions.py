@@ -6,7 +6,6 @@ import pytest
 from drjax.data.predictions import (
     NO_GRADE,
     Predictions,
-    predictions_writer,
     read_predictions,
     write_predictions,
 )
@@ -40,19 +39,10 @@ def test_a_refused_row_has_no_grade(path):
     assert path.read_text() == WRITTEN
 
 
-def test_batches_give_the_same_file(path):
-    with predictions_writer(path) as write:
-        write(SAMPLE.select(np.array([0, 1])))
-        assert not path.exists()
-        write(SAMPLE.select(np.array([False, False, True])))
-    assert path.read_text() == WRITTEN
-
-
-def test_no_batches_replace_an_old_table(path):
+def test_an_empty_table_replaces_an_old_one(path):
     path.write_text(WRITTEN)
-    with predictions_writer(path):
-        pass
-    assert path.read_text() == "image,status,grade,referable\n"
+    write_predictions(path, SAMPLE.select(np.zeros(3, bool)))
+    assert path.read_text().splitlines() == WRITTEN.splitlines()[:1]
 
 
 def test_reading_gives_back_what_was_written(path):

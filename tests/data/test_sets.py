@@ -197,7 +197,7 @@ def test_flags_name_the_columns_and_the_folder(tmp_path):
         ("image,label,patient\na,0,x\na,0,y\n", "two patients"),
         ("image,label,split\na,0,train\na,0,test\n", "two splits"),
         ("image,label,split\na,0,fold1\n", r"row 2, column 'split': 'fold1' is not a split"),
-        ("image,label\na,0\n,1\n", "row 3.*grade of no image"),
+        ("image,label\na,0\n,1\n", "row 3.*row names no image"),
         ("image,label\na,\n", "has a grade"),
         ("image,label\nq,0\nr,1\n", "`images="),
     ],
@@ -223,7 +223,7 @@ def test_a_folder_per_grade(tmp_path):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        (["1/a.jpg", "5/b.jpg"], "b.jpg is in a folder that names no grade"),
+        (["1/a.jpg", "5/b.jpg"], "b.jpg is in a folder whose name is not a grade"),
         (["images/a.jpg", "grades.csv"], "give a label table, such as .*grades.csv"),
     ],
 )
@@ -408,10 +408,10 @@ def test_folders_may_say_only_yes_or_no(tmp_path):
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        ("0 0 0 1 1", "no grade but 0 and 1"),
-        ("No_DR DR", "names no grade"),
-        ("anodr bmoderatedr", "names no grade"),  # a scale of fewer classes
-        ("0 1_No_DR", "names no grade"),
+        ("0 0 0 1 1", "folders only for 0 and 1"),
+        ("No_DR DR", "name is not a grade"),
+        ("anodr bmoderatedr", "name is not a grade"),  # a scale of fewer classes
+        ("0 1_No_DR", "name is not a grade"),
         ("0/Mild", "names two grades"),
         ("1/train/0", "names two grades"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drjax.data.tables import read_table, table_writer, write_table
+from drjax.data.tables import read_table, write_table
 from drjax.data.tables.files import MAX_TABLE_BYTES
 from drjax.errors import UserError
 
@@ -144,7 +144,10 @@ def test_a_grade_off_the_scale_is_refused_with_its_row(read, cell):
         ("image,label,label\na,1,2\n", "'label' and 'label' could each"),
         ("image,score\na,1\n", "no label column among 'image', 'score'.*`label_column"),
         ("a.jpg,1\nb.jpg,2\n", "no image column"),
-        ("image,label\na,1\nb,2,0\n", "row 3: 3 cells stand under 2 headers"),
+        (
+            "image,label\na,1\nb,2,0\n",
+            "row 3: this row has 3 cells, but the table has only 2 headers",
+        ),
         ('image,label\n"a,1\nb,2\n', "row 2.*quotation mark"),
         ("image,label\n\n", "no rows"),
         ("", "is empty"),
@@ -236,9 +239,13 @@ def test_values_are_written_plainly(tmp_path):
 def test_a_failed_write_leaves_the_old_table(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), table_writer(path, ["a"]) as write_row:
-        write_row([1])
+
+    def interrupted():
+        yield 1
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_table(path, {"a": interrupted()})
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 

@@ -166,8 +166,10 @@ def test_the_summary_counts_poor_photographs_with_plain_disease(table, tmp_path,
     write_model(tmp_path / "model", grader(6))
     outputs = [f"--output={tmp_path / 'a.csv'}", f"--report={tmp_path / 'a.html'}"]
     assert main(["predict", str(table.parent), f"--model={tmp_path / 'model'}", *outputs]) == 0
-    assert "plain in them: 2." in " ".join(capsys.readouterr().out.split())
-    assert (tmp_path / "a.html").read_text(encoding="utf-8").count("disease is plain in it") == 2
+    assert "confident of disease in them: 2." in " ".join(capsys.readouterr().out.split())
+    assert (tmp_path / "a.html").read_text(encoding="utf-8").count(
+        "the model is confident of disease"
+    ) == 2
 
 
 def test_a_run_judges_as_predict_does_unless_it_checks_no_quality(table):

@@ -86,6 +86,6 @@ def test_a_wheel_grades_a_folder_offline_with_no_flag(tmp_path, monkeypatch):
     said = subprocess.check_output(
         [sys.executable, "-c", code, site], cwd=tmp_path, env=os.environ | offline, text=True
     )
-    assert "no diagnosis" in said and "SYNTHETIC" not in said
+    assert "not a diagnosis" in said and "SYNTHETIC" not in said
     rows = read_rows(tmp_path / "grades.csv")
     assert [(row["status"], row["referable"]) for row in rows] == [("ok", "0")] * 2

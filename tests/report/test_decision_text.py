@@ -24,4 +24,4 @@ def test_a_target_that_was_not_proved_is_said():
     }
     assert "NOT PROVED" not in calibration_notes({"calibrated": how})[0]
     (note,) = calibration_notes({"calibrated": how | {"target_proved": False, "shortfall": "Why."}})
-    assert note.endswith("NOT PROVED: a sensitivity of 90.0%. Why.")
+    assert note.endswith("NOT PROVED: the calibration could not show a sensitivity of 90.0%. Why.")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from drjax.files import read_json
+from drjax.inference.saved_model import SHIPPED
 from drjax.report.run_text import gap_titles, run_summary
 from drjax.scoring.run_metrics import RunMetrics
 
@@ -55,20 +57,41 @@ def test_no_leak_is_claimed_only_with_how_the_patients_were_known():
     assert "unknown" not in text
 
 
+FITTED = {
+    "nothing": "was not calibrated",
+    "no probability": "left the probabilities as they were",
+    "boundaries": "refitted the grade boundaries",
+    "head": "retrained the head",
+    "cutpoints": "fitted cutpoints",
+    "threshold": "which was fitted",
+}
+
+
 @pytest.mark.parametrize(
-    ("change", "threshold", "called"),
-    [("unchanged", 0.5, False), ("unchanged", 0.3, True), ("boundaries", 0.5, True)],
+    ("how", "said"),
+    [
+        (None, {"nothing"}),
+        (read_json(SHIPPED / "model.json")["origin"]["calibrated"], {"no probability"}),
+        ({"change": "unchanged", "threshold": 0.3}, {"no probability", "threshold"}),
+        (
+            {"change": "unchanged", "threshold": 0.5, "cutpoints": [0.4, 1.5, 2.5, 3.2]},
+            {"no probability", "cutpoints"},
+        ),
+        ({"change": "boundaries", "threshold": 0.5}, {"boundaries"}),
+        ({"change": "head", "threshold": 0.2}, {"head", "threshold"}),
+    ],
 )
-def test_only_a_changed_model_is_called_recalibrated(change, threshold, called):
-    text = summary(calibrated={"change": change, "threshold": threshold, "target": None})
-    assert ("recalibrated" in text) == called
-    assert f"The referral threshold is {threshold}." in text
+def test_a_summary_says_exactly_what_was_fitted(how, said):
+    text = summary(calibrated=how) if how else summary()
+    assert {what for what, words in FITTED.items() if words in text} == said
+    assert f"The referral threshold is {how['threshold'] if how else 0.5}," in text
+    assert "recalibrated" not in text
 
 
 def test_the_intervals_method_and_its_assumption_are_named():
     how = {"method": "new way", "by_image": "old way", "without_patient": 3, "design_effect": 2}
     text = summary(CLEAN | {"intervals": how})
-    assert "95% intervals, by the new way." in text
+    assert "95% confidence intervals, by the new way." in text
     assert "The patient of 3 images is unknown, so the intervals are widened" in text
 
 

@@ -349,7 +349,7 @@ def test_a_patient_prints_on_one_page(reader, clinic):
         "Left eye",
         "Grader: 4 Proliferative",
         "New vessels",
-        "no diagnosis",
+        "not a diagnosis",
     ):
         assert words in printed
     assert "P2" not in printed and reader.tab.locator("img:visible").count() == 2

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import check_layout, opened
+from ml_collections import ConfigDict
 
 from drjax.cli.main import main
 from drjax.data.predictions import NO_GRADE, TaskColumns, read_predictions, write_predictions
@@ -15,6 +16,7 @@ from drjax.errors import UserError
 from drjax.files import companion, read_json, write_json
 from drjax.report import paper, plots, run_page
 from drjax.report.page import svg_uri
+from drjax.runs.config import views_of
 from drjax.workflows.report import report
 from drjax.workflows.score import score_predictions
 
@@ -62,7 +64,7 @@ def test_a_browser_shows_the_answer_offline_and_names_as_text(run):
         assert page.locator("img[src=x], script:not([type=module])").count() == 0
         assert "<script>alert(1)</script>" in page.locator("details").text_content()
         header = page.locator("header").text_content()
-        assert "for research, no diagnosis" in header
+        assert "for research, not for diagnosis" in header
         assert "These metrics are synthetic" in header
 
         card = page.locator(".card", has_text=TEST)
@@ -95,6 +97,33 @@ def test_a_run_ends_with_its_page_and_figures_which_can_be_made_again(tiny_run, 
     assert "Beside the paper" not in page
 
 
+def test_an_evaluations_page_explains_english_codes_and_shares_no_site_of_the_model(run):
+    how = {
+        "sites": ["Hidden Clinic"],
+        "change": "head",
+        "threshold": 0.2,
+        "target": {"figure": "sensitivity", "value": 0.9},
+        "target_proved": False,
+        "shortfall": "The hardest site is Hidden Clinic.",
+    }
+    origin = {"sites": ["Hidden Clinic", "synthetic"], "calibrated": how}
+    write_json(run / "metrics.json", read_json(run / "metrics.json") | origin)
+    record = read_json(run / "config.json")
+    views = views_of(ConfigDict(record.pop("config")))
+    write_json(run / "config.json", record | {"model": {"views": views, "origin": origin}})
+
+    def coded(table):
+        codes = np.where(table.diseased, "R2M0", "R0M0")
+        return dataclasses.replace(table, other={"english_code": codes})
+
+    change_predictions(run, coded)
+    own, shared = (text_of(report(run, shareable=shareable)) for shareable in (False, True))
+    assert "The hardest site is Hidden Clinic" in own and "Hidden Clinic" not in shared
+    for text in (own, shared):
+        assert "retrained the head" in text and "NOT PROVED" in text
+        assert text.count("R2, R3 and any M1 count as referable") == 1
+
+
 def test_a_page_for_sharing_holds_no_photograph_name_or_path(tiny_run, run, tmp_path):
     record = read_json(run / "config.json")
     record["config"]["data"]["train"] = ["synthetic", "secret.csv"]
@@ -122,7 +151,7 @@ def test_a_set_without_disease_has_a_page_that_claims_nothing(run):
     change_predictions(run, lambda table: dataclasses.replace(table, label=0 * table.label))
     text = text_of(report(run))
     assert "Sensitivity undefined" in text
-    assert f"{TEST} has too few kinds of label" in text
+    assert f"{TEST} has too few different labels" in text
     assert not (run / "figures" / f"roc_{TEST}.svg").exists()
 
 
@@ -177,7 +206,7 @@ def test_no_file_of_the_users_is_replaced(run, tiny_run, monkeypatch, name):
     report(run, output=output)
     for theirs in (path.read_text().replace("Epoch", "Round") + " ", "my notes"):
         path.write_text(theirs)
-        with pytest.raises(UserError, match=f"{path.name} exists.*It is kept"):
+        with pytest.raises(UserError, match=f"{path.name} already exists.*It is kept"):
             report(run, output=output)
         assert path.read_text() == theirs
         companion(path, "sha256").unlink(missing_ok=True)
@@ -211,7 +240,7 @@ def test_what_cannot_be_reported_is_explained(run, tmp_path):
         report(run, output=run / "metrics.json")
     assert json.loads((run / "metrics.json").read_text())
     (run / "details" / f"{TEST}.npz").write_bytes(b"")
-    with pytest.raises(UserError, match=r"not whole.*checkpoints are gone"):
+    with pytest.raises(UserError, match=r"incomplete.*checkpoints are gone"):
         report(run)
     (run / "checkpoints" / "9").mkdir(parents=True)
     with pytest.raises(UserError, match=r"Delete its metrics\.json"):

@@ -109,7 +109,7 @@ def test_the_keyboard_moves_the_threshold_and_the_command_gives_the_same_numbers
         page.keyboard.press("Enter")
         page.locator("#chosen", has_text="0.5").wait_for(timeout=60_000)
         assert column(1) == in_use
-        assert page.get_by_text("A threshold chosen on this set flatters this set.").is_visible()
+        assert page.get_by_text("its results on this set are optimistic").is_visible()
         assert page.locator(".missed-cases .name").all_inner_texts() == (
             table.image[missed_rows(table)[:6]].tolist()
         )
@@ -143,7 +143,9 @@ def test_the_first_page_is_dated_and_one_for_sharing_names_and_shows_nobody(tmp_
         assert any(f"Report of {day}" in first for day in (before, datetime.date.today()))
         assert f"Of {sick.sum()} patients with referable disease" in first
         assert f"and missed {missed}." in first
-        assert re.search(rf"About [\d,]+ more patients like these {PATIENTS} would settle", first)
+        assert re.search(
+            rf"About [\d,]+ more patients like these {PATIENTS} would give the verdict", first
+        )
         assert "Counted as referred, as the model could not grade them: 1 patient." in first
         assert "clinic_validation" not in first
     assert f"did not refer: {np.sum(table.diseased & ~table.referred)}." in text_of(private)
@@ -194,8 +196,8 @@ def test_a_patient_whom_nothing_refers_comes_before_a_worse_eye():
 @pytest.mark.parametrize(
     ("found", "cases", "said"),
     [
-        (18, 20, "would settle it, as met"),
-        (14, 20, "would settle it, as not met"),
+        (18, 20, "would give the verdict “met”"),
+        (14, 20, "would give the verdict “not met”"),
         (16, 20, "no study of a practical size"),
         (0, 0, "needs patients with referable disease"),
     ],
@@ -209,5 +211,5 @@ def test_the_patients_that_are_asked_for_do_settle_it(found, cases, said):
     assert said in sentence
     if sentence.startswith("About"):
         larger = scored(1 + int(np.ceil(numbers(sentence)[0] / (cases + 100))))
-        assert f"as {larger.benchmark.verdict}," in sentence
+        assert f"verdict “{larger.benchmark.verdict}”," in sentence
         assert to_settle(larger) == ""

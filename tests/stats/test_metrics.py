@@ -8,7 +8,7 @@ from sklearn.calibration import calibration_curve
 
 from drjax.stats.curves import reliability_bins, roc_curve
 from drjax.stats.estimates import estimate_metrics
-from drjax.stats.metrics import confusion_matrix, quadratic_kappa
+from drjax.stats.metrics import quadratic_kappa
 from drjax.stats.resampling import Patients
 from drjax.stats.tallies import Outcomes
 
@@ -80,12 +80,6 @@ def test_weighted_kappa_under_jit_and_vmap():
     rows = zip(labels, grades, weights, strict=True)
     expected = [sklearn_kappa(a, b, sample_weight=w) for a, b, w in rows]
     np.testing.assert_allclose(found, expected, atol=1e-6)
-
-
-def test_confusion_has_labels_in_rows():
-    labels, grades = [0, 0, 4, 2], [0, 3, 1, 2]
-    expected = sklearn.confusion_matrix(labels, grades, labels=SCALE)
-    np.testing.assert_array_equal(confusion_matrix(labels, grades), expected)
 
 
 @pytest.mark.parametrize("stray", [-1.0, 5.0, 1.5])

@@ -47,8 +47,9 @@ def prepare_readable(
     """The crops of the examples that can be read, and why not for the others, by index."""
     if sys.platform == "win32":
         raise UserError(
-            "This command keeps crops in array-record files, and that library is not made for "
-            "Windows. Run it under WSL. predict, embed, export and score do not need it."
+            "This command does not run on Windows, because it caches images with the array-record "
+            "library, which has no Windows version. Run it under WSL. The commands predict, embed, "
+            "export and score do not need that library."
         )
     records, failures = [], {}
     pool = ThreadPoolExecutor(cpu_count())  # hashing and OpenCV release the interpreter's lock

@@ -20,7 +20,7 @@ from drjax.data.predictions.columns import (
     whole_numbers,
     with_examples,
 )
-from drjax.data.predictions.writing import CLASH_PREFIX, predictions_writer, write_predictions
+from drjax.data.predictions.writing import CLASH_PREFIX, write_predictions
 from drjax.data.tables import TEXT, Table, parse_table
 from drjax.data.tables.cells import UNGRADABLE, plain
 from drjax.data.tables.english import (
@@ -47,7 +47,6 @@ __all__ = [
     "Predictions",
     "TaskColumns",
     "of_examples",
-    "predictions_writer",
     "read_predictions",
     "table_name",
     "with_examples",
@@ -64,13 +63,15 @@ def read_predictions(
     need_labels: bool = False,
     named_for_another: bool = False,
 ) -> Predictions:
-    """Reads anyone's predictions: a model's or a person's, in CSV or xlsx.
+    """Reads a table of predictions, made by a model or by a person, from a CSV or xlsx file.
 
     Args:
-        path: The table. It needs a column `grade`, or `referable` for yes and no.
-        columns: Unusual headers, by role, as in `{"label": "Consensus"}`.
-        need_labels: The table must also have `label` or `referable_label`.
-        named_for_another: `columns` were named for another table, so this one may lack them.
+        path: The table. It needs a column `grade`, or a column `referable` that holds yes and no.
+        columns: The headers that drjax would not recognise, by role, as in
+            `{"label": "Consensus"}`.
+        need_labels: Whether the table must also have a column `label` or `referable_label`.
+        named_for_another: Whether `columns` was written for another table. Then a header that this
+            table lacks is not an error.
 
     Returns:
         The table's columns. Those that it lacks are None.
@@ -80,7 +81,7 @@ def read_predictions(
 
     Example:
         >>> predictions = read_predictions("grades.csv")
-        >>> predictions.image[predictions.referred]
+        >>> referred = predictions.image[predictions.referred]
     """
     required = ["label", "grade"] if need_labels else ["grade"]
     optional = [role for role in ROLES if role not in required]
@@ -163,8 +164,9 @@ def _answers(table: Table) -> list[list[Any]]:
         return read_together(lambda: table.grades("grade"), lambda: table.referrals("referable"))
     if holds_codes(table, "label") and (header := maculopathy_header(table, "grade")):
         raise UserError(
-            f"{table.path}: {header!r} could be the label's maculopathy or the grade's. "
-            "Write each grader's R and M in one cell, as in R2M1."
+            f"{table.path}: both the labels and the grades use the English codes, so it is unclear "
+            f"which of them the maculopathy in {header!r} belongs to. Write each grader's R and M "
+            "in one cell, as in R2M1."
         )
     codes, given = read_together(
         lambda: read_codes(table, "grade"), lambda: table.referrals("referable")
@@ -188,9 +190,9 @@ def _statuses(table: Table, answered: Bool[np.ndarray, " n"]) -> Shaped[np.ndarr
         table.refuse(
             answered & np.array([word not in known for word in words]),
             "status",
-            "stands beside a grade, and is no status that drjax knows. If this column is about "
-            f"something else, rename it, or turn it off with {choice('status', '')}. "
-            "If every word but 'ok' marks a refused image, say so with "
+            "is not a status that drjax knows, and its row has a grade. If this column is about "
+            f"something else, rename it, or turn it off with {choice('status', '')}. If every word "
+            "but 'ok' marks a refused image, say so with "
             f"{choice('status', table.header('status'))}.",
         )
     status = np.array(
@@ -254,7 +256,8 @@ def _model_output(
     table.refuse(
         graded & ~((values >= 0) & (values <= 1 + 1e-6)),  # a float32 sum can pass 1
         role,
-        "is not from 0 to 1, though the row has a grade. Mend the cell, or drop the column.",
+        "is not a value from 0 to 1, and every graded row needs one. Correct the cell, or remove "
+        "the column.",
     )
     return values
 

@@ -1,7 +1,6 @@
-"""Writes a predictions table, whole or batch by batch."""
+"""Writes a predictions table."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from drjax.data.predictions.columns import (
     Predictions,
     TaskColumns,
 )
-from drjax.data.tables import TEXT, table_writer
+from drjax.data.tables import write_table
 from drjax.data.tables.headers import answers_to, find_header, header_key
 from drjax.data.tables.identity import IDENTITY
 
@@ -23,34 +22,7 @@ CLASH_PREFIX = "given_"  # for a user's column that could be taken for one of th
 
 
 def write_predictions(path: Path, predictions: Predictions) -> None:
-    with predictions_writer(path) as write:
-        write(predictions)
-
-
-@contextlib.contextmanager
-def predictions_writer(path: Path) -> Iterator[Callable[[Predictions], None]]:
-    """Yields a function that appends a batch. The file appears when the block ends well.
-
-    The first batch sets the columns.
-    """
-    with contextlib.ExitStack() as stack:
-        headers: list[str] = []
-        write_row: Callable[[Any], None]
-
-        def write(batch: Predictions) -> None:
-            nonlocal write_row
-            columns = _table_columns(batch)
-            if not headers:
-                headers.extend(columns)
-                write_row = stack.enter_context(table_writer(path, headers))
-            if list(columns) != headers:
-                raise ValueError(f"a batch has the columns {list(columns)}, after {headers}")
-            for row in zip(*columns.values(), strict=True):
-                write_row(row)
-
-        yield write
-        if not headers:
-            write(Predictions(np.empty(0, TEXT), np.empty(0, TEXT), np.empty(0, int)))
+    write_table(path, _table_columns(predictions))
 
 
 def _table_columns(batch: Predictions) -> dict[str, Any]:

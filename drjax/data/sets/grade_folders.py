@@ -56,22 +56,22 @@ def open_grade_folders(name: str, folder: Path) -> LabelledSet:
     if not examples:
         tables = sorted(p for p in folder.iterdir() if p.suffix in (".csv", ".tsv", ".xlsx"))
         raise NoLabels(
-            f"{folder} is no known set and has no photographs in folders named 0 to 4 or {_NAMES}. "
-            "Sort them into such folders, or give a label table"
+            f"{folder} is not a public set that drjax knows, and has no photographs in folders "
+            f"named 0 to 4 or {_NAMES}. Sort them into such folders, or give a label table"
             + (f", such as {tables[0]}." if tables else ".")
         )
     unlabelled = tuple(file for file in files if file not in labelled)
     # Grades 1 to 5 must not pass for 1 to 4, nor a misspelt grade vanish from the counts.
     if strays := [file for file in unlabelled if "/" in file]:
         raise UserError(
-            f"{folder / strays[0]} is in a folder that names no grade. Name it 0 to 4, {_NAMES} or "
-            f"Ungradable, or move it out of {folder}."
+            f"{folder / strays[0]} is in a folder whose name is not a grade. Name that folder 0 to "
+            f"4, {_NAMES} or Ungradable, or move it out of {folder}."
         )
     highest = max((found.label, not found.numbered) for found, _, _ in labelled.values())
     if highest == (1, False) and len(examples) >= FEW_ROWS:
         raise UserError(
-            f"{folder} has no grade but 0 and 1. As grades, 1 is Mild, and nobody would be "
-            "referable. If they mean no and yes, name the folders non_referable and referable. "
+            f"{folder} has folders only for 0 and 1. Read as grades, 1 is Mild, and nobody would "
+            "be referable. If they mean no and yes, name the folders non_referable and referable. "
             "If they are grades, name them No_DR and Mild."
         )
     ungradable = tuple(row for row in rows if row.ungradable)
@@ -91,8 +91,9 @@ def _read_folders(top: Path, folders: Sequence[str]) -> tuple[_Class, str, int] 
     for rival in filter(None, below):
         if rival[:2] != found[:2] and (after_split or not rival.numbered):
             raise UserError(
-                f"{top.joinpath(*folders)} names two grades, one within the other. "
-                "Give the folder that holds the grades' folders, or rename one."
+                f"{top.joinpath(*folders)} names two grades, because one grade's folder is inside "
+                "another's. Give the folder that directly contains the grade folders, or rename "
+                "one of the two."
             )
     return found, split, 2 if split else 1
 

@@ -30,8 +30,8 @@ def photographs_below(folder: Path) -> list[str]:
     listing = list_folder(folder)
     for unlisted in listing.unlisted:  # its photographs would vanish from the set
         raise UserError(
-            f"{folder / unlisted} may not be read. Change its permissions, or name the "
-            "photographs' own folder with `images=FOLDER`."
+            f"drjax could not list the folder {folder / unlisted}, which may hold photographs. "
+            "Check its permissions, or name the photographs' own folder with `images=FOLDER`."
         )
     return [file for file in listing.files if is_photograph(folder / file)]
 
@@ -76,8 +76,8 @@ def join_rows(
         raise UserError(f"No row of {name} has a grade. Check the column that holds the grades.")
     if missing and len(missing) == len(examples):
         raise UserError(
-            f"{missing[0].place}: {missing[0].image!r} is not in {folder}, and nor is any other of "
-            f"the {len(missing):,} graded images. Put them there, or name their folder with "
+            f"{missing[0].place}: {missing[0].image!r} is not in {folder}, and none of the table's "
+            f"{len(missing):,} graded images is. Put them there, or name their folder with "
             "`images=FOLDER`."
         )
     patient_source = patient_source if any(example.patient for example in examples) else ""
@@ -114,11 +114,13 @@ def _disagreement(image: str, first: Example, again: Example) -> str:
             )
     if again.task_labels != first.task_labels:
         return (
-            f"{again.place}: {image} has other labels in {first_row}. Keep one row for each image."
+            f"{again.place}: {image} has different labels for a further task in {first_row}. Keep "
+            "one row for each image."
         )
     if again.image.casefold() != first.image.casefold():  # one's own file may be missing
         return (
             f"{again.place}: the ID {again.image!r} fits {image}, and so does {first.image!r} in "
-            f"{first_row}. Restore the missing file, or keep one row."
+            f"{first_row}. If they are two photographs, one file is missing, so restore it. If "
+            "they are the same, keep one row."
         )
     return ""

@@ -11,7 +11,7 @@ from drjax.data.sets.joining import join_rows, table_row
 from drjax.data.sets.task_labels import read_task_labels
 from drjax.data.tables import Table, parse_table
 from drjax.data.tables.cells import is_missing, plain
-from drjax.data.tables.english import holds_codes, refuse_lone_maculopathy
+from drjax.data.tables.english import CODE, holds_codes, refuse_lone_maculopathy
 from drjax.data.tables.faults import read_together
 from drjax.data.tables.headers import choice, find_header, holds_predictions
 from drjax.data.tables.identity import read_identity, read_sites, settled_roles
@@ -23,7 +23,6 @@ from drjax.data.tables.lookalikes import (
 from drjax.data.tables.references import FALLBACK, REFERENCE_ROLES, References, read_references
 from drjax.errors import UserError
 
-CODE = "english_code"  # the header of a code such as R2M1 among an example's other cells
 _ROLES = ("image", "label")
 _OPTIONAL_ROLES = ("patient", "split", "gradable", "referable_label", "eye", "visit", "site")
 _SPLIT_WORDS = {
@@ -82,7 +81,7 @@ def _rows(table: Table, tasks: Mapping[str, str], published: bool) -> tuple[list
     table.refuse(
         [has_reference and not image for has_reference, image in zip(judged, images, strict=True)],
         "label" if "label" in table else "referable_label",
-        "is the grade of no image. Fill in the image's ID.",
+        "is a grade, but its row names no image. Fill in the image's file name or ID.",
     )
     rows = []
     for index, (grade, answer, marked, code) in enumerate(zip(*references, strict=True)):
@@ -148,8 +147,8 @@ def _task_labels(
     table: Table, oedema: str | None, tasks: Mapping[str, str]
 ) -> list[dict[str, int]]:
     """`oedema` is the header that the user named for this table. An empty one turns it off."""
-    if oedema and find_header(oedema, table.headers) is None:
-        raise UserError(f"{table.path} has no column {oedema!r}. Check `{OEDEMA}_column`.")
+    if oedema:
+        oedema = table.named_header(oedema, OEDEMA)
     if oedema == "":
         rest = read_task_labels(table, {t: header for t, header in tasks.items() if t != OEDEMA})
         return [{task: label for task, label in row.items() if task != OEDEMA} for row in rest]

@@ -33,20 +33,21 @@ def open_set(
     columns: Mapping[str, str] | None = None,
     tasks: Mapping[str, str] | None = None,
 ) -> LabelledSet:
-    """Reads a set's labels and finds its files. Decodes nothing.
+    """Reads a set's labels and finds its files, without opening the photographs.
 
     Args:
-        source: A name in `KNOWN_SETS`, or the path of a known set's folder, a label table or a
-            folder per grade.
-        data_dir: Holds each known set in a folder of its name.
-        images: The photographs' folder. By default a table's own, or a known set's usual one.
-        columns: A label table's unusual headers, by role, and its `values`, as `read_table` takes
-            them. Other kinds of set refuse them.
+        source: The name of a public set, or a path: to a public set's folder, to a label table, or
+            to a folder that has a folder for each grade.
+        data_dir: The folder that holds each public set in a folder of its own name.
+        images: The photographs' folder. By default it is the table's folder, or the public set's
+            usual one.
+        columns: For a label table, the headers that drjax would not recognise, by role, and any
+            `values` to translate, as `read_table` takes them. Other kinds of set refuse this.
         tasks: The header of each further task's column, or "" for its usual one. A set without
             that column has no labels for the task.
 
     Returns:
-        The set's examples, and the rows and files that did not add up.
+        The set's examples, with the rows that have no label and the files that have no row.
 
     Raises:
         UserError: If the set is missing or ambiguous. It names the rows at fault.
@@ -64,8 +65,8 @@ def open_set(
         return open_label_table(_own_name(path), path, images or path.parent, columns, tasks)
     if source not in KNOWN_SETS and not path.is_dir():
         raise UserError(
-            f"{source} is no file, no folder and no known set. Give a label table, a folder "
-            f"per grade or one of {', '.join(KNOWN_SETS)}."
+            f"{source} is not a file, a folder or the name of a public set. Give a label table, a "
+            f"folder that has a folder for each grade, or one of {', '.join(KNOWN_SETS)}."
         )
     for role in columns:
         raise UserError(

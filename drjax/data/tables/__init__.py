@@ -16,7 +16,7 @@ from drjax.data.tables.files import read_rows
 from drjax.data.tables.headers import VALUES, Roles
 from drjax.data.tables.table import Table
 from drjax.data.tables.values import with_values
-from drjax.data.tables.writing import table_writer, unguarded, write_table
+from drjax.data.tables.writing import unguarded, write_table
 from drjax.errors import UserError
 
 __all__ = [
@@ -26,7 +26,6 @@ __all__ = [
     "Table",
     "parse_table",
     "read_table",
-    "table_writer",
     "write_table",
 ]
 
@@ -88,7 +87,7 @@ def parse_table(
     header_row, table, ragged = _read_cells(Path(path), roles)
     faults: list[UserError] = [*ragged]
     if not (table or faults):
-        raise UserError(f"{path} has a header but no rows. Check that it was saved whole.")
+        raise UserError(f"{path} has a header but no rows. Check that it was saved completely.")
     try:
         table = by_eye(table) if table else table
         joined = ", with each left and right pair as one column" * bool(table.written_headers)
@@ -133,8 +132,9 @@ def _read_cells(path: Path, roles: Roles) -> tuple[int, Table, list[Faults]]:
         for number, cells in block:
             if any(map(str.strip, cells[width:])):
                 problem = (
-                    f"{len(cells)} cells stand under {width} headers. Give every column a header, "
-                    "and put quotation marks around a value that holds the separator."
+                    f"this row has {len(cells)} cells, but the table has only {width} headers. "
+                    "Give every column a header, and put quotation marks around any value that "
+                    "contains the separator, such as a comma."
                 )
                 ragged.append(Faults([f"{path}, row {number}: {problem}"], [number]))
             else:

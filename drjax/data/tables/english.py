@@ -17,12 +17,12 @@ from drjax.data.tables.headers import (
     MACULOPATHY_HEADERS,
     VALUES,
     choice,
-    find_header,
     is_headed,
 )
 from drjax.data.tables.table import Table
 from drjax.errors import UserError
 
+CODE = "english_code"  # the header of a code such as R2M1 among an example's other cells
 _CODE = re.compile(r"(?:r(?P<r>[012u]|3[as]?))?(?:m(?P<m>[01u]))?(?:p[01]?)?")  # P is for laser
 _UNGRADABLE = {"u", "unassessable", *UNGRADABLE}
 
@@ -85,7 +85,7 @@ def read_codes(table: Table, role: str) -> list[Code]:
     table = table.with_role(MACULOPATHY, header) if header else table
     cells, apart = read_together(
         lambda: table.parse(role, parse_code, expected),
-        lambda: table.parse(MACULOPATHY, _parse_maculopathy, "M0, M1 or U. Mend the cell"),
+        lambda: table.parse(MACULOPATHY, _parse_maculopathy, "M0, M1 or U. Correct the cell"),
     )
     pairs = [(code or Code(), m or "") for code, m in zip(cells, apart, strict=True)]
     codes = [Code(code.r, code.m or m) for code, m in pairs]
@@ -94,15 +94,19 @@ def read_codes(table: Table, role: str) -> list[Code]:
         lambda: table.refuse(
             [bool(code.m and m and code.m != m) for code, m in pairs],
             role,
-            f"contradicts the column {header!r}. Mend the row.",
+            f"contradicts the maculopathy in the column {header!r}. Correct one of the two cells.",
         ),
         lambda: table.refuse(
             [has_maculopathy and code == Code("1") for code in codes],
             role,
-            "has neither M0 nor M1, which decides whether it is referable. Add one.",
+            "has neither M0 nor M1, and an R1 eye is referable only with M1. Add its maculopathy "
+            "code.",
         ),
     )
-    _say_once(_mapping(table, role, has_maculopathy))
+    _say_once(
+        f"{table.path}: the column {table.header(role)!r} holds the English programme's codes. "
+        f"{code_rule(has_maculopathy)}"
+    )
     return codes
 
 
@@ -110,9 +114,7 @@ def maculopathy_header(table: Table, role: str) -> str | None:
     """The column of M0 and M1 that goes with the codes of `role`, if there is one."""
     if table.was_named(MACULOPATHY):
         named = table.roles.named[MACULOPATHY]
-        if named and find_header(named, table.headers) is None:
-            raise UserError(f"{table.path} has no column {named!r}. Check `{MACULOPATHY}_column`.")
-        return find_header(named, table.headers)
+        return table.named_header(named, MACULOPATHY) if named else None
     words = map(plain, set(table.known_text(role)))
     if all("m" in word for word in words if re.match(r"r\d", word)):
         return None
@@ -135,8 +137,8 @@ def refuse_lone_maculopathy(table: Table, role: str) -> None:
     if table.was_named(MACULOPATHY):
         if table.roles.named[MACULOPATHY] and not table.roles.named_for_another:
             raise UserError(
-                f"`{MACULOPATHY}_column` goes with the codes R0 to R3, and {table.path} has none. "
-                "Leave it out."
+                f"`{MACULOPATHY}_column` is only for tables with the English codes R0 to R3, and "
+                f"{table.path} has none. Leave it out."
             )
         return
     if role not in table or not set(table.known_text(role)) <= {"", "0", "1", "2", "3", "U"}:
@@ -146,10 +148,10 @@ def refuse_lone_maculopathy(table: Table, role: str) -> None:
             "m[01]", cells.tolist()
         ):
             raise UserError(
-                f"{table.path}: beside the M0 and M1 of {header!r}, the numbers of "
-                f"{table.header(role)!r} may be the English R0 to R3. If they are, say so with "
-                f"`{VALUES}={role}:0=R0,1=R1,2=R2,3=R3`. If they are grades from 0 to 4, give "
-                f"{choice(MACULOPATHY, '')}."
+                f"{table.path}: the column {header!r} holds M0 and M1, so the numbers in "
+                f"{table.header(role)!r} may be the English R0 to R3 and not grades. If they are R "
+                f"codes, say so with `{VALUES}={role}:0=R0,1=R1,2=R2,3=R3`. If they are grades "
+                f"from 0 to 4, give {choice(MACULOPATHY, '')}."
             )
 
 
@@ -161,7 +163,8 @@ def _mostly(pattern: str, cells: list[str]) -> bool:
     return 2 * fitting > sum(count for _, count in given)
 
 
-def _mapping(table: Table, role: str, has_maculopathy: bool) -> str:
+def code_rule(has_maculopathy: bool) -> str:
+    """How the codes become a reference, in words."""
     rule = (
         "R2, R3 and any M1 count as referable, and R0 and R1 with M0 do not."
         if has_maculopathy
@@ -169,10 +172,10 @@ def _mapping(table: Table, role: str, has_maculopathy: bool) -> str:
         "maculopathy is not counted."
     )
     return (
-        f"{table.path}: {table.header(role)!r} holds the English programme's codes. {rule}\n"
-        "They give no grade from 0 to 4, since R1 spans the grades 1 and 2, and R2 the grades 2 "
-        "and 3. A model that refers from grade 2 will refer some R1 eyes, which count as false "
-        "alarms, so results are not comparable with those against five grades."
+        f"{rule} The codes are not converted to grades from 0 to 4, since R1 spans grades 1 and 2, "
+        "and R2 spans grades 2 and 3. A model that refers from grade 2 will refer some R1 eyes, "
+        "and these count as false referrals. So do not compare these results with results against "
+        "grades."
     )
 
 

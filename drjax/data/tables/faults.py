@@ -18,7 +18,11 @@ class Faults(UserError):
 
     def __str__(self) -> str:
         more = len(self.messages) - MOST_LISTED
-        rest = [f"There are {more:,} more faults."] if more > 0 else []
+        rest = (
+            [f"There are {more:,} more problems. Correct these first, and run the command again."]
+            if more > 0
+            else []
+        )
         return "\n".join([*self.messages[:MOST_LISTED], *rest])
 
 

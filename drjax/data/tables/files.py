@@ -34,7 +34,9 @@ def read_rows(path: Path, roles: Roles) -> Iterator[Row]:
             _check_size(path, path.stat().st_size)
             content = file.read()
     except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}. Name a CSV or xlsx file.") from None
+        raise UserError(
+            f"drjax cannot read {path}: {error.strerror}. Name a CSV or xlsx file."
+        ) from None
     read = _sheet_rows if content.startswith(b"PK\x03\x04") else _text_rows
     return read(path, content, roles)
 
@@ -116,7 +118,7 @@ def _sheet_rows(path: Path, content: bytes, roles: Roles) -> Iterator[Row]:
         raise
     except Exception as error:  # openpyxl lets through whatever zipfile and its XML parser raise
         raise UserError(
-            f"{path} is damaged or is no xlsx workbook ({error}). Save it as CSV or xlsx."
+            f"{path} is damaged or is not an xlsx workbook ({error}). Save it as CSV or xlsx."
         ) from None
 
 
@@ -131,7 +133,10 @@ def _table_sheet(path: Path, book: Any, roles: Roles) -> tuple[Any, int]:
     best = [(sheet, start) for fit, sheet, start in found if fit == most]
     if len(best) > 1 and most[0] == len(roles.required):
         titles = " and ".join(repr(sheet.title) for sheet, _ in best)
-        raise UserError(f"{path}: sheets {titles} each hold such a table. Save one on its own.")
+        raise UserError(
+            f"{path}: sheets {titles} each have the columns that drjax needs. Save the one that "
+            "you mean as a file of its own."
+        )
     return best[0]
 
 

@@ -89,6 +89,11 @@ def choice(role: str, header: str = "HEADER") -> str:
     return f"`{role}_column={header and shlex.quote(header)}`"
 
 
+def listed_headers(headers: Sequence[str]) -> str:
+    """A table's first headers, for a message."""
+    return ", ".join(repr(header[:40]) for header in headers[:20] if header)
+
+
 def setting_of(key: str) -> str:
     """The setting that put this key among the headers that the user named."""
     return key if key == VALUES else f"{key}_column"
@@ -141,8 +146,8 @@ class Roles:
                 )
             elif found and found[0] in located.values():
                 faults.append(
-                    f"{headers[found[0]]!r} is named for two roles. "
-                    f"Give `{role}_column` another header."
+                    f"the column {headers[found[0]]!r} cannot have two roles. Name another column "
+                    f"with `{role}_column`."
                 )
             elif found:
                 located[role] = found[0]
@@ -158,20 +163,23 @@ class Roles:
 
     def _absence(self, role: str, headers: Sequence[str]) -> str:
         other = self._stand_in(role)
-        yes_no = f" For yes or no, use {choice(other)}." if other else ""
+        yes_no = (
+            f" If the table says only yes or no to referral, name that column with {choice(other)}."
+            if other
+            else ""
+        )
         if role == "label" and not self.named.get(role) and holds_predictions(headers):
             ours = f"{_MODEL_HEADERS}|image|status|grade|referable|notice"
             added = [header for header in headers if header and not is_headed(ours, header)]
             alike = [header for header in added if re.search("grade|label|level", folded(header))]
             return (
-                "this table holds a model's grades, and no label column to hold them against. "
-                f"Name the column of the true grades, as in {choice(role, *(alike + added)[:1])}."
-                f"{yes_no}"
+                "this table holds a model's grades, but no label column to compare them with. Name "
+                "the column of the true grades, as in "
+                f"{choice(role, *(alike + added)[:1])}.{yes_no}"
             )
-        seen = ", ".join(repr(header[:40]) for header in headers[:20] if header)
         return (
-            f"no {role} column among {seen}. Head one {self.named.get(role) or role!r}, "
-            f"or name it with {choice(role)}.{yes_no}"
+            f"there is no {role} column among {listed_headers(headers)}. Give that column the "
+            f"header {self.named.get(role) or role!r}, or name it with {choice(role)}.{yes_no}"
         )
 
     def _is_needed(self, role: str, headers: Sequence[str]) -> bool:

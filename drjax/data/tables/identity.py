@@ -125,9 +125,9 @@ def _check_patients(table: Table, patients: Sequence[str]) -> None:
     if of_hospital and counts.total() > MOST_IMAGES * len(counts):
         raise UserError(
             f"{table.path}: the column {header!r} has {len(counts):,} values in {counts.total():,} "
-            f"rows, so it may number hospitals and not patients. Choose with "
-            f"{choice('patient', header)}, or with {choice('site', header)} "
-            f"{choice('patient', '')}."
+            "rows, so it may number hospitals and not patients. If it holds patient IDs, say so "
+            f"with {choice('patient', header)}. If it holds hospitals, give "
+            f"{choice('site', header)} {choice('patient', '')}."
         )
     odd = {patient: found for patient in counts if (found := _FILLER.fullmatch(patient))}
     if 3 * len(odd) <= len(counts):
@@ -138,7 +138,8 @@ def _check_patients(table: Table, patients: Sequence[str]) -> None:
             [patient in fillers for patient in patients],
             "patient",
             "is unlike the other IDs and fills several rows, so it may stand for an unknown "
-            "patient. Leave such cells empty, or if it is one patient, give it a usual ID.",
+            "patient. If so, leave those cells empty. If it is really one patient, give them an ID "
+            "like the others.",
         )
 
 

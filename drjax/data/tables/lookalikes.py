@@ -45,21 +45,21 @@ def refuse_yes_no_as_grades(table: Table, role: str, grades: Answers) -> None:
     as_grades = (
         f"say so with {choice(role, header)}"
         if says_grade
-        else f"head the column {role!r} and name it with {choice(role, role)}"
+        else f"rename the column to {role!r} and name it with {choice(role, role)}"
     )
     stand_in = STAND_INS[role]
     if referrals:
         as_answers = f"To use {referrals[0]!r} instead, give {choice(stand_in, referrals[0])}"
     else:
         as_answers = (
-            f"If 1 means referable, head the column {stand_in!r}, or name it with "
+            f"If 1 means referable, rename the column to {stand_in!r}, or name it with "
             f"{choice(stand_in, header)}"
         )
     if referrals or table.was_named(role):
         as_answers += f" {choice(role, '')}"
     raise UserError(
-        f"{table.path}: the column {header!r} holds only 0 and 1. As grades, 1 is Mild, and nobody "
-        f"would be referable. {as_answers}. If these are grades, {as_grades}."
+        f"{table.path}: the column {header!r} holds only 0 and 1. Read as grades, 1 is Mild, and "
+        f"nobody would be referable. {as_answers}. If these are grades, {as_grades}."
     )
 
 
@@ -111,8 +111,8 @@ def refuse_corrections_alone(
     if suspect:
         raise UserError(
             f"{table.path}: the column {header!r} is blank in {blank:,} rows, and differs from "
-            f"{answer_header!r} in {agreed.count(False):,} of the other {len(agreed):,}. The "
-            "blanks may mean agreement. If they do, say so with "
-            f"{choice(FALLBACK, answer_header)}. If they mean that nobody looked, leave those rows "
-            f"out with {choice(FALLBACK, '')}."
+            f"{answer_header!r} in {agreed.count(False):,} of the other {len(agreed):,}. It looks "
+            "like a column of corrections, in which a blank may mean agreement. If it does, say so "
+            f"with {choice(FALLBACK, answer_header)}. If a blank means that nobody looked, leave "
+            f"those rows out with {choice(FALLBACK, '')}."
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from drjax.data.tables.cells import UNGRADABLE, plain
 from drjax.data.tables.english import Code, holds_codes, read_codes
 from drjax.data.tables.faults import read_together
-from drjax.data.tables.headers import choice, find_header
+from drjax.data.tables.headers import choice
 from drjax.data.tables.table import Table
 from drjax.errors import UserError
 from drjax.grades import REFERABLE_GRADE
@@ -26,16 +26,15 @@ def read_references(table: Table, fallback: str = "") -> References:
     for role in REFERENCE_ROLES:
         if role in table and table.header(role) in table.of_both_eyes and not table.was_named(role):
             raise UserError(
-                f"{table.path}: {table.header(role)!r} names no side, so it may be true of the "
-                f"worse eye alone. Name each eye's column with {choice(role, 'LEFT,RIGHT')}, turn "
-                f"it off with {choice(role, '')}, or give it to both eyes with "
-                f"{choice(role, table.header(role))}."
+                f"{table.path}: {table.header(role)!r} does not say which eye it is about, so it "
+                "may describe the worse eye alone. Name each eye's column with "
+                f"{choice(role, 'LEFT,RIGHT')}, turn it off with {choice(role, '')}, or give it to "
+                f"both eyes with {choice(role, table.header(role))}."
             )
     found = _read(table, *REFERENCE_ROLES)
     if not fallback:
         return found
-    if (header := find_header(fallback, table.headers)) is None:
-        raise UserError(f"{table.path} has no column {fallback!r}. Check `{FALLBACK}_column`.")
+    header = table.named_header(fallback, FALLBACK)
     roles = (FALLBACK, "") if "label" in table else ("", FALLBACK)
     second = _read(table.with_role(FALLBACK, header), *roles)
     rows = zip(zip(*found, strict=True), zip(*second, strict=True), strict=True)
@@ -53,8 +52,8 @@ def _read(table: Table, graded: str, answered: str) -> References:
         table.refuse(
             wrong,
             answered,
-            f"contradicts the grade {grades[wrong.index(True)]}, as referable means "
-            f"{REFERABLE_GRADE} or more. Mend the row, or turn one column off with "
+            f"contradicts the grade {grades[wrong.index(True)]}, since referable means grade "
+            f"{REFERABLE_GRADE} or more. Correct the row, or turn one column off with "
             f"{choice(graded, '')} or {choice(answered, '')}.",
         )
     words = zip(table.known_text(graded), table.known_text(answered), strict=True)
@@ -73,8 +72,8 @@ def _read_english(table: Table, coded: str, answered: str) -> References:
     table.refuse(
         [set(pair) == {True, False} for pair in pairs],
         answered,
-        "contradicts its row's code, as referable means R2, R3 or M1. Mend the row, or turn one "
-        f"column off with {choice(coded, '')} or {choice(answered, '')}.",
+        "contradicts its row's code, since referable means R2, R3 or M1. Correct the row, or turn "
+        f"one column off with {choice(coded, '')} or {choice(answered, '')}.",
     )
     answers = [answer if decided is None else decided for decided, answer in pairs]
     ungradable = [c.ungradable and a is None for c, a in zip(codes, answers, strict=True)]

@@ -11,7 +11,15 @@ from jaxtyping import Shaped
 
 from drjax.data.tables import cells
 from drjax.data.tables.faults import Faults, row_runs
-from drjax.data.tables.headers import STAND_INS, VALUES, Roles, choice
+from drjax.data.tables.headers import (
+    STAND_INS,
+    VALUES,
+    Roles,
+    choice,
+    find_header,
+    listed_headers,
+    setting_of,
+)
 from drjax.errors import UserError
 from drjax.grades import GRADE_NAMES
 
@@ -46,6 +54,15 @@ class Table:
         """Whether the user chose this role's column, or turned the role off."""
         return self.roles.chosen(role, self.headers)
 
+    def named_header(self, name: str, role: str) -> str:
+        """The header that the user's `name` for a role means. Raises UserError if there is none."""
+        if (header := find_header(name, self.headers)) is None:
+            raise UserError(
+                f"{self.path} has no column {name!r}. Its columns are "
+                f"{listed_headers(self.headers)}. Check `{setting_of(role)}`."
+            )
+        return header
+
     def with_role(self, role: str, header: str) -> "Table":
         """This table, with the column of that header playing one more role."""
         column = {name: column for column, name in self._other_headers().items()}.get(header)
@@ -75,13 +92,13 @@ class Table:
         distinct = set(self.known_text(role))
         expected = f"a grade. Use 0 to 4 or {', '.join(GRADE_NAMES)}, or leave the cell empty"
         if role in STAND_INS and any(cell.casefold() in cells.YES_NO for cell in distinct):
-            expected += f". Name a column of yes and no with {choice(STAND_INS[role])}"
+            expected += f". If this column holds yes and no, name it with {choice(STAND_INS[role])}"
         numbered = any(cell[:1].isdigit() for cell in distinct)
         return self.parse(role, functools.partial(cells.parse_grade, numbered=numbered), expected)
 
     def numbers(self, role: str) -> list[float | None]:
         """Numbers with a decimal point, a decimal comma or a percent sign; None where blank."""
-        return self.parse(role, cells.parse_number, "a number. Mend the cell")
+        return self.parse(role, cells.parse_number, "a number. Correct the cell")
 
     def yes_no(self, role: str) -> list[bool | None]:
         """Answers from 1 and 0, yes and no, or true and false; None where blank."""

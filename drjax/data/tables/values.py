@@ -21,8 +21,8 @@ def with_values(table: Table, rules: str) -> Table:
         pairs = re.findall(_PAIR, text)
         if not pairs or re.sub(_PAIR, "", text).strip():
             raise UserError(
-                f"`{VALUES}` cannot read {rule!r}. Give a column, a colon and its values, as in "
-                f"`{VALUES}=eye:1=right,2=left`."
+                f"`{VALUES}` cannot read {rule!r}. Write the column's header, a colon, and then "
+                f"OLD=NEW for each value, as in `{VALUES}=eye:1=right,2=left`."
             )
         column = _column(table, name.strip())
         cells = set(table.columns[column].tolist())
@@ -34,7 +34,9 @@ def with_values(table: Table, rules: str) -> Table:
         mapping = mappings.setdefault(column, {})
         for old, new in pairs:
             if mapping.setdefault(_key(old), new.strip()) != new.strip():
-                raise UserError(f"`{VALUES}` gives {old!r} two meanings. Keep one.")
+                raise UserError(
+                    f"`{VALUES}` gives {old!r} two meanings. Translate each value only once."
+                )
     columns = [
         _mapped(table, column, mappings[column]) if column in mappings else cells
         for column, cells in enumerate(table.columns)
@@ -48,12 +50,9 @@ def _key(cell: str) -> str:
 
 
 def _column(table: Table, name: str) -> int:
-    if (header := find_header(name, table.headers)) is not None:
-        return table.headers.index(header)
-    if name in table:
+    if name in table and find_header(name, table.headers) is None:
         return table.located[name]
-    seen = ", ".join(repr(header[:40]) for header in table.headers[:20] if header)
-    raise UserError(f"{table.path} has no column {name!r} among {seen}. Check `{VALUES}`.")
+    return table.headers.index(table.named_header(name, VALUES))
 
 
 def _mapped(table: Table, column: int, mapping: dict[str, str]) -> np.ndarray:
@@ -66,6 +65,7 @@ def _mapped(table: Table, column: int, mapping: dict[str, str]) -> np.ndarray:
         dataclasses.replace(table, located={VALUES: column}).refuse(
             [keys[cell] in meanings and keys[cell] not in mapping for cell in cells],
             VALUES,
-            f"is not on the scale that `{VALUES}` shifts. Mend the cell, or give its meaning too.",
+            f"is not on the scale that `{VALUES}` translates from, and would be confused with a "
+            "translated value. Correct the cell, or translate this value too.",
         )
     return np.array([mapping.get(keys[cell], cell) for cell in cells], TEXT)

@@ -1,8 +1,7 @@
 """Writes CSV tables whose text no spreadsheet runs as a formula."""
 
-import contextlib
 import csv
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,8 @@ import numpy as np
 from drjax.files import atomic_write
 
 
-def write_table(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:
-    """Writes equally long columns as CSV, whole or not at all."""
-    with table_writer(path, list(columns)) as write_row:
-        for row in zip(*columns.values(), strict=True):
-            write_row(row)
-
-
-@contextlib.contextmanager
-def table_writer(path: Path, headers: Sequence[str]) -> Iterator[Callable[[Iterable[Any]], None]]:
-    """Yields a function that writes one row. The file appears when the block ends well.
+def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
+    """Writes equally long columns as CSV, whole or not at all.
 
     None and NaN become empty cells, and booleans 1 and 0.
     """
@@ -31,11 +22,8 @@ def table_writer(path: Path, headers: Sequence[str]) -> Iterator[Callable[[Itera
     ):
         writer = csv.writer(file)
 
-        def write_row(row: Iterable[Any]) -> None:
-            writer.writerow(map(_cell, row))
-
-        write_row(headers)
-        yield write_row
+        writer.writerow(map(_cell, columns))
+        writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
 
 
 def _cell(value: Any) -> str:

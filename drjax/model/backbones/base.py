@@ -52,7 +52,9 @@ def tile_centres(pixels: int, cells: int) -> Float[np.ndarray, " cells"]:
 
 
 class Backbone(NamedTuple):
-    """A backbone, as pure functions and facts. A config names a user's own as `module:attribute`.
+    """A network that turns images into feature maps, described by pure functions and constants.
+
+    To use one of your own, name it in a config as `module:attribute`.
 
     Args:
         init: takes a key, and returns random variables: `{"params": ..., "batch_stats": ...}`.

@@ -42,7 +42,10 @@ PREVIEWS, REFUSED_PREVIEWS = 100, 24  # these bound the page's size
 _MODULES = ("page", "entries", "table", "words", "evidence", "viewer", "list", "patient", "main")
 _STYLES = ("frame", "list", "patient", "print")
 _HERE = Path(__file__).parent
-_POOR = "The photograph is poor, but disease is plain in it. The true grade may be higher."
+_POOR = (
+    "The photograph is of poor quality, but the model is confident of disease. The true grade may "
+    "be higher."
+)
 
 
 def write_worklist(

@@ -82,8 +82,8 @@ export function fillList() {
   list.at = 0;
   setPressed(byId("graded-queue"), !list.refused && !sought);
   setPressed(byId("refused-queue"), list.refused && !sought);
-  let order = `, by the chance of ${data.riskOf}`;
-  if (list.refused && !sought) order = " with an eye that needs a look or a new photograph";
+  let order = `, by the probability of ${data.riskOf}`;
+  if (list.refused && !sought) order = " with an eye to check by hand or photograph again";
   if (isBlind()) order = ", in random order";
   const noun = data.patients.some((patient) => patient.id) ? "patient" : "photograph";
   byId("order").textContent = count(list.patients.length, noun) + order;

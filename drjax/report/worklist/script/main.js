@@ -67,7 +67,7 @@ function judge(changes) {
 
 function cycleOedema() {
   const { grade, oedema } = entryOf(chosen.photograph);
-  if (grade === UNGRADABLE) say("An ungradable photograph takes no answer for oedema.", true);
+  if (grade === UNGRADABLE) say("Oedema cannot be entered for an ungradable photograph.", true);
   else judge({ oedema: oedema === null ? 1 : oedema === 1 ? 0 : null });
 }
 

@@ -67,7 +67,9 @@ function parseTable(text) {
 function parseEntry(row, number) {
   const choice = (header, answers) => {
     const cell = (row[header] ?? "").toLowerCase();
-    if (cell && !answers.has(cell)) throw new Error(`Row ${number} has "${cell}" as ${header}.`);
+    if (cell && !answers.has(cell)) {
+      throw new Error(`Row ${number} has "${cell}" in the column "${header}", which is not valid.`);
+    }
     return answers.get(cell) ?? null;
   };
   const named = (names) =>

@@ -51,7 +51,7 @@ export function modelAnswer(photograph) {
   }
   const { urgency, status, grade, pGrade, quality } = photograph;
   if (urgency === NOT_GRADED) {
-    const advice = `${data.advice[status]} No grade does not mean no disease.`;
+    const advice = `${data.advice[status]} This eye may still have disease.`;
     return [
       element("p", "", element("b", "", "Model: "), tag(...URGENCIES[urgency]), ` ${advice}`),
     ];
