@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: install demo test test-lowest lint bench
+.PHONY: install demo test test-lowest lint docs bench
 
 install: .venv/installed
 
@@ -38,6 +38,11 @@ lint: .venv/installed-dev
 	$(BIN)/deno lint --quiet
 	$(BIN)/deno fmt --quiet --check
 	$(BIN)/mypy
+
+# A broken link, a broken anchor or a page outside the navigation is a warning, and so fails.
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs build/docs
+	@echo "The manual is in build/docs/index.html"
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/run.py

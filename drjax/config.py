@@ -1,15 +1,17 @@
 """Every config key, whose defaults are the paper's, and how a config file is read.
 
-To add a key, add a `setting` to its section, and run `python docs/config_tables.py`.
+To add a key, add a `setting` to its section, and run `python docs/generate.py`.
 """
 
+import contextlib
 import copy
 import dataclasses
 import difflib
 import math
 import runpy
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -34,15 +36,18 @@ PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE
 @dataclasses.dataclass(frozen=True)
 class PreprocessingConfig:
     views: tuple[str, ...] = setting(
-        ("graham", "clahe"), "What each backbone sees: `graham`, `clahe` or `plain`.", choices=VIEWS
+        ("graham", "clahe"),
+        "The view of the photograph that each backbone sees: `graham` (Ben Graham's "
+        "normalisation), `clahe` (local contrast equalisation) or `plain`.",
+        choices=VIEWS,
     )
     sizes: tuple[int, ...] = setting(
-        (224, 300), "The side of each backbone's view, in pixels.", within=(16, 2048)
+        (224, 300), "The width and height of each backbone's view, in pixels.", within=(16, 2048)
     )
     histogram: str = setting(
         "first",
-        "Each crop's histogram is matched to the `first` training image, to all of them `pooled`, "
-        "or to `none`.",
+        "What each crop's colour histogram is matched to: the `first` training image, or all "
+        "training images `pooled`. With `none` it is left as it is.",
         choices=("first", "pooled", "none"),
     )
 
@@ -50,33 +55,38 @@ class PreprocessingConfig:
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
     backbones: tuple[str, ...] = setting(
-        ("b0", "b3"), "One for each view: [a built-in one, or your own](extending.md)."
+        ("b0", "b3"),
+        "The networks that extract features, one for each view. Each is [a built-in backbone or "
+        "your own](extending.md).",
     )
     fusion: str = setting(
         "gate",
-        "`gate` or `projected_gate` for two backbones, `concat` for any number, or "
-        "[your own](extending.md).",
+        "How the backbones' features are joined: `gate` or `projected_gate` for two backbones, "
+        "`concat` for any number, or [your own fusion](extending.md).",
     )
     head: str = setting(
         "ordinal",
-        "`ordinal`, `coral`, `corn`, `softmax`, `linear`, or [your own](extending.md). With "
-        "`binary`, the model says only whether an eye is referable.",
+        "What turns the features into a grade: `ordinal`, `coral`, `corn`, `softmax`, `linear`, "
+        "or [your own head](extending.md). With `binary`, the model says only whether an eye is "
+        "referable.",
     )
     weights: tuple[str, ...] = setting(
         ("imagenet",),
-        "`imagenet` for each backbone's own pretrained weights, `random`, a safetensors file for "
-        "each backbone, a saved model's folder, or `shipped`.",
+        "The weights that training starts from. Give `imagenet` for each backbone's own "
+        "pretrained weights, `random`, one safetensors file for each backbone, a saved model's "
+        "folder, or `shipped` for the model that ships with drjax.",
     )
     flips: int = setting(
         1,
-        "Test-time augmentation: each backbone's features are averaged over 2 views (as it is, and "
-        "mirrored) or 4 (upside down too). The validation after each epoch uses one view.",
+        "The number of flips for test-time augmentation. With 2, each backbone's features are "
+        "averaged over the view and its mirror image. With 4, both are also turned upside down. "
+        "The validation after each epoch uses no flips.",
         choices=FLIP_COUNTS,
     )
     pooling: str = setting(
         "mean",
-        "How a feature map becomes a vector: its `mean`, or its mean beside its maximum "
-        "(`mean_max`).",
+        "How a backbone's last feature map becomes a vector: by its `mean`, or by its mean and "
+        "its maximum side by side (`mean_max`).",
         choices=POOLINGS,
     )
     new_head: bool = setting(
@@ -89,13 +99,14 @@ class ModelConfig:
     )
     frozen_stages: int = setting(
         0,
-        "This many of each backbone's first stages are not trained. The stem counts as the first.",
+        "The number of stages at the start of each backbone that are not trained. The stem counts "
+        "as the first stage.",
         within=(0, math.inf),
     )
     drop_path: float = setting(
         0.0,
-        "Stochastic depth: the chance that training skips a backbone's last residual block for an "
-        "image. It rises from 0 at the first block.",
+        "The rate of stochastic depth, which is the probability that training skips a backbone's "
+        "last residual block for an image. For the earlier blocks it rises from 0 at the first.",
         within=(0, 0.9),
     )
 
@@ -104,20 +115,22 @@ class ModelConfig:
 class TasksConfig:
     names: tuple[str, ...] = setting(
         (),
-        "[Further tasks](fine_tuning.md#several-tasks) to learn beside the grade, such as "
+        "The names of [further tasks](fine_tuning.md) to learn beside the grade, such as "
         "`oedema`. An image may lack a label for any of them.",
     )
     columns: tuple[str, ...] = setting(
         (),
-        "Each task's column in your label tables. If empty, it is found by the task's name.",
+        "The header of each task's column in your label tables. If this is empty, each column is "
+        "found by its task's name.",
         needs="tasks.names",
     )
     heads: tuple[str, ...] = setting(
-        (), "Each task's head. If empty, each is `binary`.", needs="tasks.names"
+        (), "The head of each task. If this is empty, every head is `binary`.", needs="tasks.names"
     )
     weights: tuple[float, ...] = setting(
         (),
-        "The weight of each task's loss, where the grade's is 1. If empty, each is 1.",
+        "The weight of each task's loss, where the grade's loss has the weight 1. If this is "
+        "empty, every weight is 1.",
         within=(1e-6, 1e6),
         needs="tasks.names",
     )
@@ -127,26 +140,27 @@ class TasksConfig:
 class CalibrationConfig:
     fit: bool = setting(
         False,
-        "If true, the kept epoch is [calibrated](calibrating.md#in-a-run) on the validation "
-        "images before anything is scored. Leaking images are left out.",
+        "If true, the kept epoch is [calibrated](calibrating.md) on the validation images before "
+        "anything is scored. Images that leak from training are left out.",
     )
     sensitivity: float = setting(
         0.0,
-        "If above 0, the referral threshold is lowered from one half until those images show this "
-        "sensitivity.",
+        "If above 0, the referral threshold is lowered from one half until the validation images "
+        "prove this sensitivity.",
         within=(0, 0.999),
         needs="calibration.fit",
     )
     confidence: float = setting(
         0.95,
-        "The confidence with which they must show it.",
+        "The confidence with which the validation images must prove that sensitivity.",
         within=(0.5, 0.999),
         needs="calibration.sensitivity",
     )
     by_site: bool = setting(
         False,
-        "If true, the validation sites are weighed alike: four cutpoints on the expected grade are "
-        "fitted to their mean kappa, and `calibration.sensitivity` must hold at the hardest site.",
+        "If true, every validation site has the same weight, however large it is. Four cutpoints "
+        "on the expected grade are fitted to the mean of the sites' kappas, and "
+        "`calibration.sensitivity` must hold at the hardest site.",
         needs="calibration.fit",
     )
 
@@ -157,33 +171,38 @@ class RuntimeConfig:
 
     layout: str = setting(
         "auto",
-        "`tuned` on a CPU and `stock` elsewhere. See [Performance](performance.md).",
+        "Which implementation of the layers runs: `tuned`, which is [faster on a "
+        "CPU](performance.md), or XLA's `stock` one. `auto` takes `tuned` on a CPU and `stock` "
+        "elsewhere.",
         choices=LAYOUTS,
     )
     workers: int = setting(
         0,
-        "The loader's threads. 0 means all cores but one beside a GPU, and one for every eight "
-        "cores on a CPU.",
+        "The number of threads that load images. With 0, drjax takes all cores but one when it "
+        "trains on a GPU, and one thread for every eight cores when it trains on a CPU.",
         within=(0, math.inf),
     )
     checkpoint_seconds: float = setting(
-        300.0, "The time between saves. The end of an epoch is always saved.", within=(0, 600)
+        300.0,
+        "The number of seconds between checkpoints. A checkpoint is also saved at the end of "
+        "every epoch.",
+        within=(0, 600),
     )
     profile_steps: int = setting(
         0,
-        "Records this many steps, after the first five, for TensorBoard's profiler "
-        "(`pip install xprof`).",
+        "The number of steps to record for TensorBoard's profiler, after the first five. Viewing "
+        "them needs the package `xprof`.",
         within=(0, math.inf),
     )
     score_test: bool = setting(
         True,
-        "If false, the test sets are held out and not scored, as when comparing recipes. Run again "
-        "without it to score the finished model.",
+        "If false, the test sets are held out but not scored, which keeps them unseen while you "
+        "compare recipes. To score the finished model, run it again with this key set to true.",
     )
     steadiness_images: int = setting(
         0,
-        "Runs the [robustness check](evaluating.md#robustness) on this many images of each "
-        "validation set.",
+        "If above 0, the [robustness check](reference/formats.md#robustness-check) runs on this "
+        "many images of each validation set.",
         within=(0, math.inf),
     )
 
@@ -191,33 +210,43 @@ class RuntimeConfig:
 @dataclasses.dataclass(frozen=True)
 class Config:
     epochs: int = setting(
-        10, "An epoch has as many full batches as the training images fill.", within=(1, math.inf)
+        10,
+        "The number of epochs to train for. An epoch has as many full batches as the training "
+        "images fill.",
+        within=(1, math.inf),
     )
     batch_size: int = setting(
         16,
-        "The images of one step, over all devices and hosts, whose number must divide it.",
+        "The number of images in one training step, over all devices and hosts. It must be a "
+        "multiple of the number of devices.",
         within=(2, math.inf),  # BatchNorm needs two
     )
-    learning_rate: float = setting(1e-4, "Adam's, at its highest.", within=(0, math.inf))
+    learning_rate: float = setting(
+        1e-4,
+        "Adam's learning rate. With a warm-up or a schedule, this is its highest value.",
+        within=(0, math.inf),
+    )
     sampling: str = setting(
         "balanced",
-        "How the training images are [drawn](splits.md#sampling). The paper's `balanced` draws "
-        "every grade equally often.",
+        "How often each training image is [drawn](splits.md): `balanced`, `shuffled`, `tempered`, "
+        "`even_sets` or `sites`. The paper's `balanced` draws every grade equally often.",
         choices=SAMPLINGS,
     )
     loss: str = setting(
         "",
-        "[Your own loss](fine_tuning.md#your-own-loss-and-augmentation) in place of the main "
-        "head's, as `module:attribute`.",
+        "[Your own loss](fine_tuning.md), as `module:attribute`. It replaces the loss of the main "
+        "head.",
     )
     precision: str = setting(
         "float32",
-        "The type of the backbones' feature maps in training: `float32` or `bfloat16`. Weights, "
-        "statistics, fusion and heads stay float32.",
+        "The number format of the backbones' feature maps in training: `float32` or `bfloat16`. "
+        "The weights, BatchNorm's statistics, the fusion and the heads always use float32.",
         choices=PRECISIONS,
     )
     replicates: int = setting(
-        5000, "The resamples of each bootstrap interval.", within=(1, math.inf)
+        5000,
+        "The number of bootstrap replicates behind each confidence interval.",
+        within=(1, math.inf),
     )
     optimizer: OptimizerConfig = dataclasses.field(default_factory=OptimizerConfig)
     validation: ValidationConfig = dataclasses.field(default_factory=ValidationConfig)
@@ -231,10 +260,13 @@ class Config:
 
 
 KEYS = {key.name: key for key in keys_of(Config)}
+_OTHER_DEFAULTS: ContextVar[Mapping[str, Any]] = ContextVar("other_defaults")
 
 
 def base_config() -> ConfigDict:
-    """The paper's system, for a config file to change. docs/configs.md explains each key.
+    """Returns the config of the paper's system, for a config file to change.
+
+    docs/configs.md explains each key.
 
     Returns:
         A new config. It is locked, so that setting a mistyped key is an error.
@@ -243,7 +275,22 @@ def base_config() -> ConfigDict:
         >>> config = base_config()
         >>> config.model.head = "corn"
     """
-    return ConfigDict(dataclasses.asdict(Config())).lock()
+    config = ConfigDict(dataclasses.asdict(Config())).lock()
+    config.update_from_flattened_dict(_OTHER_DEFAULTS.get({}))
+    return config
+
+
+@contextlib.contextmanager
+def other_defaults(values: Mapping[str, Any]) -> Iterator[None]:
+    """Inside the block, `base_config` starts from these values of its dotted keys.
+
+    Unlike an override, such a value gives way to whatever a config file sets.
+    """
+    token = _OTHER_DEFAULTS.set(values)
+    try:
+        yield
+    finally:
+        _OTHER_DEFAULTS.reset(token)
 
 
 def find_config(name_or_path: str | Path) -> Path:

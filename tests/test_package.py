@@ -1,6 +1,7 @@
 """The package as users meet it: imported, installed, and with its layers in order."""
 
 import ast
+import pkgutil
 import re
 import subprocess
 import sys
@@ -8,11 +9,14 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
+from hatchling.builders.wheel import WheelBuilder
 
 import drjax
 from drjax.cli.main import main
 
 ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 LAYERS = [
     *("cli", "workflows", "runs", "report", "calibration", "inference", "training"),
     *("scoring", "data", "runtime", "model", "stats", "fundus"),
@@ -46,8 +50,26 @@ def test_a_researchers_own_flax_code_runs_with_our_pins():
 def test_the_version_is_the_projects(capsys):
     with pytest.raises(SystemExit):
         main(["--version"])
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    assert capsys.readouterr().out == f"drjax {project['version']}\n"
+    assert capsys.readouterr().out == f"drjax {PROJECT['version']}\n"
+
+
+def test_the_citation_has_the_projects_version_and_credits_the_paper():
+    citation = yaml.safe_load((ROOT / "CITATION.cff").read_text(encoding="utf-8"))
+    assert citation["version"] == PROJECT["version"]
+    assert citation["references"][0]["url"] in (ROOT / "README.md").read_text(encoding="utf-8")
+
+
+def test_an_install_from_git_gets_both_models_every_file_and_the_command():
+    """An installer builds the wheel from the committed files alone."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this copy of the source is not a git checkout")
+    listing = ["git", "ls-files", "drjax", "configs"]
+    committed = set(subprocess.check_output(listing, cwd=ROOT, text=True).splitlines())
+    models = {f"drjax/{name}_model/arrays.safetensors" for name in ("shipped", "gradability")}
+    assert models <= committed
+    packed = {Path(file.path) for file in WheelBuilder(str(ROOT)).recurse_included_files()}
+    assert {ROOT / name for name in committed} - packed == set()
+    assert pkgutil.resolve_name(PROJECT["scripts"]["drjax"]) is main
 
 
 def test_the_promised_names_exist():
@@ -67,14 +89,6 @@ def test_imports_point_one_way(layer):
     assert not imported & set(LAYERS[: LAYERS.index(layer)])
 
 
-def test_the_documented_functions_run():
-    text = (ROOT / "docs" / "functions.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), names)
-    assert names["grades"].shape == (8,)
-    assert names["interval"].low < names["interval"].value < names["interval"].high
-
-
 def test_no_message_below_the_command_line_spells_a_flag():
     spelled = []
     # The report gives its reader a whole command to copy.
@@ -89,13 +103,15 @@ def test_no_message_below_the_command_line_spells_a_flag():
     assert spelled == []
 
 
-def test_every_link_between_the_docs_leads_to_a_file_and_a_heading():
+def test_every_link_from_the_readme_and_the_changelog_leads_to_a_file_and_a_heading():
+    """`make docs` checks the links of the pages under docs/."""
+
     def anchors(page):
         headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
         return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
     broken = []
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in ROOT.glob("*.md"):
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page

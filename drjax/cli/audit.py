@@ -1,4 +1,9 @@
-"""`drjax audit DATA`"""
+"""Checks a set of photographs before you spend hours on it.
+
+It finds bad files, copies, leaks between splits, dirt on the camera, and labels that can be guessed
+without the retina. It needs no model, and labels are optional, so DATA may also be a plain folder
+of photographs. The exit status is 0 whenever the set could be opened.
+"""
 
 import argparse
 import json
@@ -18,11 +23,23 @@ from drjax.workflows.audit import audit, unlabelled_folder
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
     parser.add_argument(
-        "--no_labels", action="store_true", help="take DATA as a plain folder, whatever it holds"
+        "--no_labels",
+        action="store_true",
+        help="Treats DATA as a plain folder of photographs, even if its subfolders look like "
+        "grades.",
     )
-    parser.add_argument("--json", action="store_true", help="print every list whole, as JSON")
     parser.add_argument(
-        "--output", type=user_path, metavar="FILE.png", help="draw the camera's dirt in this file"
+        "--json",
+        action="store_true",
+        help="Prints the findings as JSON, with every list in full. By default each list shows "
+        "its first ten entries.",
+    )
+    parser.add_argument(
+        "--output",
+        type=user_path,
+        metavar="FILE.png",
+        help="Draws the dirt that is on the camera into this picture. It never replaces a file "
+        "of yours.",
     )
 
 
@@ -44,8 +61,8 @@ def _photographs(flags: argparse.Namespace) -> LabelledSet:
     if flags.no_labels:
         if flags.images or flags.data_dir != DATA_DIR or named_columns(flags):
             raise UserError(
-                "--no_labels takes a folder of photographs alone. Leave out --images, --data_dir "
-                "and the column flags."
+                "--no_labels reads a plain folder of photographs, without any table. Leave out "
+                "--images, --data_dir and the column flags."
             )
         return unlabelled_folder(flags.data)
     try:

@@ -1,4 +1,8 @@
-"""`drjax calibrate DATA [--model=DIR] --output=DIR`"""
+"""Fits a model to a labelled sample from your site, and writes a new model.
+
+By default it changes only what cross-validation on the sample shows to be a gain. The model that it
+starts from stays as it is.
+"""
 
 import argparse
 
@@ -25,22 +29,54 @@ from drjax.workflows.calibrate import calibrate
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
-    parser.add_argument("--output", type=user_path, required=True, help="a new or empty folder")
+    parser.add_argument(
+        "--output",
+        type=user_path,
+        required=True,
+        metavar="DIR",
+        help="The folder for the new model and the results. It must be new or empty.",
+    )
     add_model_flags(parser)
     group = parser.add_argument_group(
         "the referral threshold",
-        f"By default it moves towards a sensitivity of {TARGET_SENSITIVITY}, and only where "
-        "cross-validation shows a gain. A target is proved, or else the sample is refused.",
+        "By default the new model refers the same photographs as before, and any whose new grade "
+        "is 2 or more. Where cross-validation shows a gain, the threshold moves towards the one "
+        f"that proves a sensitivity of {TARGET_SENSITIVITY}, and the command says whether that was "
+        "proved. If you set a target yourself and the sample cannot prove it, the command stops "
+        "and writes nothing.",
     )
     target = group.add_mutually_exclusive_group()
-    target.add_argument("--sensitivity", type=share, help="the target, such as 0.9 or 90%%")
-    target.add_argument("--specificity", type=share, help="a target for specificity instead")
-    target.add_argument("--no_target", action="store_true", help="refer from one half up")
-    group.add_argument(
-        "--confidence", type=share, help=f"that the target is met; default: {CONFIDENCE}"
+    target.add_argument(
+        "--sensitivity",
+        type=share,
+        metavar="SHARE",
+        help="Takes the highest threshold that proves this sensitivity, such as 0.9 or 90%%. "
+        "That may leave a grade of 2 or more unreferred.",
+    )
+    target.add_argument(
+        "--specificity",
+        type=share,
+        metavar="SHARE",
+        help="Takes the lowest threshold that proves this specificity, such as 0.95 or 95%%. "
+        "That may leave a grade of 2 or more unreferred.",
+    )
+    target.add_argument(
+        "--no_target",
+        action="store_true",
+        help="Sets no target, and refers each photograph whose p_referable is at least one half.",
     )
     group.add_argument(
-        "--unit", choices=UNITS, default=IMAGE, help="what the target counts; default: image"
+        "--confidence",
+        type=share,
+        metavar="SHARE",
+        help="How sure it must be that the target holds for new patients who are like the "
+        f"sample's. Default: {CONFIDENCE}.",
+    )
+    group.add_argument(
+        "--unit",
+        choices=UNITS,
+        default=IMAGE,
+        help=f"What the target and the metrics count. Default: {IMAGE}.",
     )
 
 
@@ -59,14 +95,21 @@ def run(flags: argparse.Namespace) -> None:
 def _plan(flags: argparse.Namespace) -> Plan:
     if flags.no_target:
         if flags.confidence is not None:
-            raise UserError("--confidence is that of a target, and --no_target has none. Give one.")
+            raise UserError(
+                "--confidence is that of a target, and --no_target sets no target. Give only one "
+                "of the two flags."
+            )
         return Plan(None)
     confidence = flags.confidence or CONFIDENCE
     if confidence < 0.5:
-        raise UserError(f"--confidence={confidence} would mostly miss the target. Try 0.95.")
+        raise UserError(
+            f"With --confidence={confidence}, the threshold would miss its target more often than "
+            "not. Give at least 0.5, such as 0.95."
+        )
     if flags.specificity and flags.specificity <= SPARES_THE_HEALTHY.value:
         raise UserError(
-            f"--specificity={flags.specificity} would refer half of the healthy. Ask for more."
+            f"--specificity={flags.specificity} would refer half of the healthy, or more. "
+            "Ask for a higher specificity."
         )
     for metric in (SENSITIVITY, SPECIFICITY):
         if value := getattr(flags, metric):

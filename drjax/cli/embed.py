@@ -1,4 +1,8 @@
-"""`drjax embed PATH... [--model=DIR] --output=FILE.npz`"""
+"""Writes the features that a model computes for each photograph, for use in your own analysis.
+
+It finds, names and refuses photographs as drjax predict does. If it is stopped, run the same
+command to continue.
+"""
 
 import argparse
 
@@ -18,7 +22,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         type=user_path,
         required=True,
         metavar="FILE.npz",
-        help="gets the arrays image, status and features, with a row for each photograph",
+        help="The NumPy file to write. It gets the arrays image, status and features, with one "
+        "row for each photograph.",
     )
     add_model_flags(parser)
 
@@ -31,4 +36,4 @@ def run(flags: argparse.Namespace) -> None:
     print(embedding_summary(rows.status.tolist(), rows.features.shape[1], passed_over, resumed))
     print(f"\nThe features are in {flags.output}")
     if Status.OK not in rows.status:
-        raise UserError("No photograph could be used. The array `status` says why.")
+        raise UserError("No photograph could be used. The file's array `status` says why.")

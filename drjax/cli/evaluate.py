@@ -1,4 +1,8 @@
-"""`drjax evaluate DATA [--model=DIR] --output=DIR`"""
+"""Grades a labelled set with a model, and writes the metrics and a report.
+
+Every row that has a grade, or a yes or no for referral, is scored, whatever split it names. Each
+metric comes with its 95% interval.
+"""
 
 import argparse
 
@@ -21,7 +25,13 @@ from drjax.workflows.evaluate import evaluate
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_set_flags(parser)
-    parser.add_argument("--output", type=user_path, required=True, help="a new or empty folder")
+    parser.add_argument(
+        "--output",
+        type=user_path,
+        required=True,
+        metavar="DIR",
+        help="The folder for the report, the metrics and the predictions. It must be new or empty.",
+    )
     add_model_flags(parser)
     add_threshold_flag(parser)
     parser.add_argument(
@@ -31,7 +41,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         const=200,
         default=0,
         metavar="IMAGES",
-        help="grade this many again (200 if left out) with other sharpness, noise, colour and crop",
+        help="Checks robustness, by grading this many images again with changed sharpness, "
+        "noise, colour, brightness and crop. The flag without a number takes %(const)s "
+        "images. Default: no check.",
     )
     add_question_flags(parser)
 
@@ -51,5 +63,7 @@ def run(flags: argparse.Namespace) -> None:
 
 def _count(text: str) -> int:
     if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is no number of images. Write --steadiness=200")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of images. Write --steadiness=200, for example."
+        )
     return int(text)

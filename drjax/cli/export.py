@@ -1,4 +1,8 @@
-"""`drjax export [--model=DIR] --output=FILE.onnx`"""
+"""Writes a model as one ONNX file, which other programs can run without drjax.
+
+The command first checks the file against JAX, and writes nothing if they differ. The file holds
+neither the crop nor the quality check, so your program must do both itself.
+"""
 
 import argparse
 
@@ -11,7 +15,11 @@ from drjax.workflows.export import export
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--output", type=user_path, required=True, metavar="FILE.onnx", help="the file to write"
+        "--output",
+        type=user_path,
+        required=True,
+        metavar="FILE.onnx",
+        help="The ONNX file to write.",
     )
     add_model_flags(parser, runs=False)
 

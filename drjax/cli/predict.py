@@ -1,4 +1,9 @@
-"""`drjax predict PATH... [--model=DIR] [--output=grades.csv]`"""
+"""Grades fundus photographs for diabetic retinopathy, and writes a table with a row for each.
+
+A photograph that cannot be graded gets a status that says why, and never ends the job. If the job
+is stopped, run the same command to continue. The exit status is 0 if any photograph was graded. The
+grades are for research, and are not a diagnosis.
+"""
 
 import argparse
 import contextlib
@@ -32,24 +37,32 @@ DEFAULT_TABLE = Path("grades.csv")
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add_paths(parser)
     parser.add_argument(
-        "--output", type=user_path, help=f"the CSV table; default: a new {DEFAULT_TABLE}"
+        "--output",
+        type=user_path,
+        metavar="FILE.csv",
+        help="The CSV table to write. It never replaces a file of yours, or a table that you "
+        f"have changed. Default: {DEFAULT_TABLE}, which must not exist yet.",
     )
     parser.add_argument(
         "--report",
         type=user_path,
-        help="an HTML worklist to review and grade in, most urgent first",
+        metavar="FILE.html",
+        help="Also writes a worklist: a page on which a person can review and correct the "
+        "grades, with the most urgent patients first.",
     )
     parser.add_argument(
         "--patients",
         type=user_path,
         metavar="TABLE",
-        help="says whose photograph is whose: image, patient, and optionally eye, visit and site",
+        help="A table that says whose photograph is whose. It needs the columns image and "
+        "patient, and may have eye, visit and site. Default: patients are found from DICOM "
+        "tags or the files' names.",
     )
     parser.add_argument(
         "--patient_output",
         type=user_path,
         metavar="FILE.csv",
-        help="a CSV table to write, with a row for each patient",
+        help="Also writes a CSV table with one row for each patient.",
     )
     add_model_flags(parser)
     add_threshold_flag(parser)
@@ -80,7 +93,10 @@ def run(flags: argparse.Namespace) -> None:
 def add_paths(parser: argparse.ArgumentParser) -> None:
     """They stay text, since an empty one would become the working folder."""
     parser.add_argument(
-        "paths", nargs="+", metavar="PATH", help="photographs, or folders to search"
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="The photographs, or folders of them. Folders are searched to any depth.",
     )
 
 

@@ -1,4 +1,7 @@
-"""`drjax score PREDICTIONS.csv`"""
+"""Computes kappa, sensitivity and other metrics, with 95% intervals, from a table of predictions.
+
+The predictions may be a model's or a person's. No photographs and no model are needed.
+"""
 
 import argparse
 import dataclasses
@@ -21,20 +24,27 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "predictions",
         type=user_path,
-        help="a table in which label is the truth, grade the prediction",
+        metavar="PREDICTIONS",
+        help="A table (CSV or xlsx) with the true grade in the column label and the predicted "
+        "one in the column grade. For yes-or-no answers, the columns are referable_label "
+        "and referable.",
     )
-    parser.add_argument("--json", action="store_true", help="print every metric as JSON")
+    parser.add_argument(
+        "--json", action="store_true", help="Prints every metric as JSON, in place of the summary."
+    )
     parser.add_argument(
         "--gap_to",
         type=user_path,
         metavar="TABLE",
-        help="another set's predictions: also give each metric of the first minus this set's",
+        help="The predictions for another set. Also gives each metric of the first table minus "
+        "that of this one.",
     )
     parser.add_argument(
         "--threshold",
         type=share,
         metavar="PROBABILITY",
-        help="refer from this p_referable up; default: the table's own referrals",
+        help="Refers each row whose p_referable is at least this, also in the table of --gap_to, "
+        "but not in that of --against. Default: the table's own referrals.",
     )
     add_question_flags(parser)
     roles = ["label", "referable_label", "grade", "referable", "p_referable", "status"]

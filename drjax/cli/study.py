@@ -1,4 +1,9 @@
-"""`drjax study --config=A,B [--seeds=42,1,2] [--folds=5 | --leave_one_site_out]`"""
+"""Trains several configs with several seeds each, and compares each config with the first.
+
+It can also cross-validate them. If it is stopped, run the same command again, which skips the
+finished runs and resumes the others. --data_dir, --data and --config.KEY=VALUE work as in drjax
+train, and apply to every run.
+"""
 
 import argparse
 import sys
@@ -24,31 +29,66 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         required=True,
         action="extend",
         type=lambda text: [user_path(item) for item in text.split(",")],
-        help="config files or names, with commas or repeated; the rest are compared with the first",
+        metavar="CONFIG,...",
+        help="The configs to compare, as files or as names of packaged configs. Separate them "
+        "with commas, or repeat the flag. The first is the reference.",
     )
-    parser.add_argument("--seeds", type=_seeds, help="default: 42,1,2, or 42 in a cross-validation")
+    parser.add_argument(
+        "--seeds",
+        type=_seeds,
+        metavar="SEED,...",
+        help="The seeds to train each config with. Default: 42,1,2, or 42 alone in a "
+        "cross-validation.",
+    )
     design = parser.add_mutually_exclusive_group()
     design.add_argument(
-        "--folds", type=int, help="cross-validate on this many folds of the training sets' patients"
+        "--folds",
+        type=int,
+        metavar="N",
+        help="Cross-validates each config at each seed, on this many folds of the training sets' "
+        "patients.",
     )
     design.add_argument(
         "--leave_one_site_out",
         action="store_true",
-        help="cross-validate by testing on each training site in turn, trained on the others",
+        help="Cross-validates by site. Each training site in turn is the test of a run that "
+        "trains on the other sites.",
     )
     parser.add_argument(
         "--workdir",
         type=user_path,
         default=Path("runs"),
-        help="holds CONFIG/seedSEED; default: runs",
+        metavar="DIR",
+        help="The folder for the runs. Each goes in DIR/CONFIG/seedSEED, to which a "
+        "cross-validation adds _fold0of5 or _without_SITE. Default: %(default)s, which "
+        "gives the folders that drjax train uses.",
     )
     parser.add_argument(
-        "--output", type=user_path, help="the tables' folder; default: WORKDIR/study"
+        "--output",
+        type=user_path,
+        metavar="DIR",
+        help="The folder for the tables and the report. A study replaces only its own unchanged "
+        "files there, and stops before any training if a file of yours is in the way. "
+        "Default: study/ in the folder of --workdir.",
     )
-    parser.add_argument("--dry_run", action="store_true", help="list the runs, and change nothing")
+    parser.add_argument(
+        "--dry_run",
+        action="store_true",
+        help="Lists each run's number, folder and state, and changes nothing.",
+    )
     part = parser.add_mutually_exclusive_group()
-    part.add_argument("--cell", type=int, help="train only this run, from 0, and write no tables")
-    part.add_argument("--tables_only", action="store_true", help="train nothing")
+    part.add_argument(
+        "--cell",
+        type=int,
+        metavar="N",
+        help="Trains only the run with this number, counted from 0, as one task of an array job "
+        "does. It writes no tables, so it takes no --output.",
+    )
+    part.add_argument(
+        "--tables_only",
+        action="store_true",
+        help="Trains nothing, and writes the tables of the runs that have finished.",
+    )
     add_run_flags(parser)
 
 
@@ -112,7 +152,9 @@ def _refuse_idle_flags(flags: argparse.Namespace) -> None:
             "--cell writes no tables, so --output has no use. Give it to --tables_only."
         )
     if flags.dry_run and flags.tables_only:
-        raise UserError("--dry_run changes nothing, and --tables_only writes tables. Give one.")
+        raise UserError(
+            "--dry_run changes nothing, and --tables_only writes tables. Give one of the two flags."
+        )
     if flags.folds is not None and flags.folds < 2:
         raise UserError(f"--folds={flags.folds} leaves nothing to train on. Give 2 or more.")
     if (flags.folds or flags.leave_one_site_out) and "data.test_share" in flags.overrides:

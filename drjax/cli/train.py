@@ -1,4 +1,8 @@
-"""`drjax train --config=NAME --seed=N`, which `launch.py` calls too."""
+"""Trains a model from a config, keeps its best epoch, and scores it on the held-out sets.
+
+If it is stopped, run the same command to resume. To change one key of the config, add
+--config.KEY=VALUE, as in --config.epochs=3. The script launch.py takes the same flags.
+"""
 
 import argparse
 import os
@@ -16,15 +20,42 @@ from drjax.workflows.train import train
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--config", type=user_path, required=True, help="a config file, or a name such as demo"
+        "--config",
+        type=user_path,
+        required=True,
+        help="The config: a Python file, or the name of a packaged one such as demo or full.",
     )
-    parser.add_argument("--seed", type=seed, default=42, help="default: 42")
-    parser.add_argument("--workdir", type=user_path, help="default: runs/CONFIG/seedSEED")
+    parser.add_argument(
+        "--seed",
+        type=seed,
+        default=42,
+        help="The seed of the first weights, the sampling, the augmentation and dropout. It does "
+        "not change the split. Default: %(default)s.",
+    )
+    parser.add_argument(
+        "--workdir",
+        type=user_path,
+        metavar="DIR",
+        help="The folder for the run's model, results and checkpoints. Default: "
+        "runs/CONFIG/seedSEED.",
+    )
     add_run_flags(parser)
-    hosts = parser.add_argument_group("several hosts", "Under Slurm's srun, none is needed.")
-    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="where host 0 listens")
-    hosts.add_argument("--hosts", type=int, help="how many processes there are")
-    hosts.add_argument("--host", type=int, help="this process's number, from 0")
+    hosts = parser.add_argument_group(
+        "several hosts",
+        "To train on several machines, give all three flags to every process. Under Slurm's srun "
+        "you need none of them. By default one process uses all the devices of this machine.",
+    )
+    hosts.add_argument(
+        "--coordinator",
+        metavar="HOST:PORT",
+        help="The address at which process 0 listens for the others.",
+    )
+    hosts.add_argument(
+        "--hosts", type=int, metavar="N", help="The number of processes that train together."
+    )
+    hosts.add_argument(
+        "--host", type=int, metavar="I", help="This process's number, counted from 0."
+    )
 
 
 def run(flags: argparse.Namespace) -> int:

@@ -24,47 +24,68 @@ _share = functools.partial(setting, within=(0, 1))
 class Augmentation:
     """How likely each change is (`*_p`), and how large. The defaults are the paper's."""
 
-    flip_p: float = _share(0.5, "The chance of a flip from left to right.")
-    brightness_contrast_p: float = _share(0.5, "The chance of changing brightness and contrast.")
-    brightness: float = _share(0.2, "The largest offset, as a share of white.")
-    contrast: float = _share(0.2, "The largest change of gain.")
-    gamma_p: float = _share(0.3, "The chance of changing the gamma.")
+    flip_p: float = _share(0.5, "The probability of a flip from left to right.")
+    brightness_contrast_p: float = _share(
+        0.5, "The probability of changing the brightness and the contrast."
+    )
+    brightness: float = _share(0.2, "The largest change of brightness, as a share of white.")
+    contrast: float = _share(0.2, "The largest change of contrast, as a share of the gain.")
+    gamma_p: float = _share(0.3, "The probability of changing the gamma.")
     gamma_range: tuple[float, float] = setting(
         (0.8, 1.2), "The lowest and the highest gamma.", within=(0.1, 10)
     )
-    rotation: float = setting(0.0, "The largest turn either way, in degrees.", within=(0, 180))
+    rotation: float = setting(
+        0.0, "The largest rotation in either direction, in degrees.", within=(0, 180)
+    )
     zoom_range: tuple[float, float] = setting(
-        (1.0, 1.0), "The lowest and the highest zoom.", within=(0.25, 4)
+        (1.0, 1.0), "The lowest and the highest zoom factor.", within=(0.25, 4)
     )
     cut_p: float = _share(
-        0.0, "The chance of cutting off the circle's top and bottom, as wide sensors do."
+        0.0,
+        "The probability of cutting off the top and the bottom of the round field, as wide "
+        "sensors do.",
     )
     cut_sides_p: float = _share(
-        0.0, "The chance that such a cut takes the left and right too, as square sensors do."
+        0.0,
+        "The probability that such a cut also takes the left and the right, as square sensors do.",
     )
-    colour_p: float = _share(0.0, "The chance of changing exposure, tint, saturation and shading.")
-    exposure: float = _share(0.25, "The largest change of gain in all channels together.")
-    tint: float = _share(0.15, "The largest further change of gain in each channel.")
+    colour_p: float = _share(
+        0.0, "The probability of changing the exposure, tint, saturation and shading."
+    )
+    exposure: float = _share(
+        0.25, "The largest change of gain in all three colour channels together."
+    )
+    tint: float = _share(0.15, "The largest further change of gain in each colour channel.")
     saturation: float = _share(0.0, "The largest change of saturation.")
-    shading: float = _share(0.0, "Uneven light: the largest logarithm of the gain at the rim.")
-    dirt_p: float = _share(
-        0.0, "The chance of drawn dirt: up to 144 soft, dark spots, 1% to 3% of the field wide."
+    shading: float = _share(
+        0.0, "The strength of uneven lighting, as the largest logarithm of the gain at the rim."
     )
-    reflections_p: float = _share(0.5, "The chance that a dirty image also gets pale reflections.")
-    glare_p: float = _share(0.25, "The chance that a dirty image also gets glare at the rim.")
+    dirt_p: float = _share(
+        0.0,
+        "The probability of drawing dirt on the image: up to 144 soft, dark spots, each 1% to 3% "
+        "as wide as the field.",
+    )
+    reflections_p: float = _share(
+        0.5, "The probability that a dirty image also gets pale reflections."
+    )
+    glare_p: float = _share(0.25, "The probability that a dirty image also gets glare at the rim.")
     poor_p: float = _share(
         0.0,
-        "The chance of a poor photograph, which keeps its grade. It gets one or more of haze, a "
-        "shadow, a wrong exposure and blur.",
+        "The probability of making the photograph poor, with one or more of haze, a shadow, a "
+        "wrong exposure and blur. It keeps its label.",
     )
     no_blue_p: float = _share(
-        0.0, "The chance of an empty blue channel, as two-colour scanning lasers record."
+        0.0,
+        "The probability of emptying the blue channel, which imitates a scanning laser that "
+        "records only two colours.",
     )
-    sharpness_p: float = _share(0.0, "The chance of slight blurring or sharpening.")
-    noise_p: float = _share(0.0, "The chance of adding noise.")
-    noise: float = _share(0.015, "The noise's largest standard deviation, as a share of white.")
-    jpeg_p: float = _share(0.0, "The chance of JPEG compression.")
-    jpeg_quality: int = setting(60, "The lowest JPEG quality.", within=(1, 100))
+    sharpness_p: float = _share(0.0, "The probability of slight blurring or sharpening.")
+    noise_p: float = _share(0.0, "The probability of adding noise.")
+    noise: float = _share(
+        0.015, "The largest standard deviation of that noise, as a share of white."
+    )
+    jpeg_p: float = _share(0.0, "The probability of JPEG compression.")
+    jpeg_quality: int = setting(60, "The lowest quality of that compression.", within=(1, 100))
     custom: str = setting(
         "",
         "Your own augmentation, as `module:attribute`, applied after all the others. It takes a "

@@ -1,4 +1,4 @@
-"""A trained model, and its folder on disk. docs/models.md describes the format.
+"""A trained model, and its folder on disk.
 
 Reading one imports no JAX until its variables are used.
 """
@@ -39,6 +39,76 @@ _ARCHITECTURE_KEYS = {  # by format. A later key's default is what the earlier f
     3: ("backbones", "fusion", "head", "flips", "pooling", "tasks"),
 }
 _FIRST_CROP_VERSION = 4  # formats 1 and 2 were written with no other
+
+# What the two files hold, for the manual.
+DESCRIPTION_KEYS = {
+    "format": (
+        f"The version of the format, which is {FORMAT}. drjax also reads every earlier format, and "
+        "refuses a newer one."
+    ),
+    "notice": "A reminder that the model is for research only.",
+    "architecture": (
+        "The network's `backbones`, `fusion`, `head`, `flips` and `pooling`, and under `tasks` "
+        "the name and the head of each further task."
+    ),
+    "views": "For each branch, the name of its view and the view's size in pixels.",
+    "crop_version": (
+        "The version of the crop that the model was trained on. Formats 1 and 2 lack this key, "
+        "and mean version 4. drjax refuses to grade with a model of another version, because "
+        "another crop would change its grades."
+    ),
+    "origin": "Where the model [came from](reference/formats.md#origin).",
+    "sha256": "The checksum of `arrays.safetensors`.",
+}
+ORIGIN_KEYS = {
+    "name": "The name of the config that trained the model.",
+    "seed": "The seed of that run.",
+    "epoch": "The epoch that was kept.",
+    "sites": "The names of the sites that the model was trained, validated or calibrated on.",
+    "synthetic": "Whether any of the run's data were generated images.",
+    "unnamed_site": (
+        "It is true if the model was calibrated on a table that has no `site` column. Your other "
+        "tables without one then count as internal."
+    ),
+    "threshold": (
+        "In the results of one job, the referral threshold that was given in place of the model's "
+        "own."
+    ),
+    "calibrated": (
+        "The record of the last calibration, with the keys below. It is absent if none was tried."
+    ),
+    "calibrated.sites, calibrated.images, calibrated.fingerprint": (
+        "The sample's sites, its number of images, and a digest of it."
+    ),
+    "calibrated.change": (
+        "What was fitted: the `threshold` alone, the `boundaries` between the grades, or the "
+        "whole `head`. It is `unchanged` if no change showed a gain."
+    ),
+    "calibrated.target": (
+        "The target, if there was one: its metric as `figure`, its `value` and its `confidence`."
+    ),
+    "calibrated.target_proved": "Whether the sample proved that the target is met.",
+    "calibrated.shortfall": "If the target was not proved, the reason in words.",
+    "calibrated.unit": "What the target counts: `image`, `eye` or `patient`.",
+    "calibrated.threshold": "The `p_referable` at or above which the model refers.",
+    "calibrated.cutpoints": "The cutpoints on the expected grade, if any were fitted.",
+}
+ARRAY_NAMES = {
+    "params/, batch_stats/": "The network's weights, and the running statistics of BatchNorm.",
+    "histogram/reference": (
+        "The 3×256 histogram that each crop is matched to, if the model has one."
+    ),
+    "calibration/": (
+        "The [calibration numbers](reference/formats.md#calibration-numbers), if the model is "
+        "calibrated."
+    ),
+    "trained_on/, tuned_on/": (
+        "A SHA-256 digest and a 64-byte signature of each training image, and of each validation "
+        "or calibration image. `drjax evaluate` recognises seen images by them. They hold no "
+        "names and no pixels, but whoever has a photograph can tell from them whether it was "
+        "used. An exported ONNX file leaves them out."
+    ),
+}
 
 
 class ImageSet(NamedTuple):
@@ -94,7 +164,7 @@ class SavedModel:
     trained_on: ImageSet  # type: ignore[misc]  # mypy takes the descriptor for a default
     # Its validation images: they picked its epoch, or calibrated it.
     tuned_on: ImageSet  # type: ignore[misc]
-    # The config's name, the seed, the epoch, the sites, and whether any was synthetic.
+    # It has the `ORIGIN_KEYS`.
     origin: dict[str, Any]  # type: ignore[misc]
     calibration: Calibration | None = None
     crop_version: int = CROP_VERSION  # of the crops that it was trained on

@@ -34,6 +34,46 @@ FORMAT = 1
 _UNRECORDED_CROP_VERSION = 4  # of the runs that were made before a run recorded it
 _PACKAGES = ("drjax-fundus", "jax", "flax", "optax", "numpy", "opencv-python-headless")
 
+# What config.json, splits.csv and history.csv hold, for the manual.
+RECORD_KEYS = {
+    "format": "The version of the folder's format.",
+    "name": "The name of the config.",
+    "seed": "The run's seed.",
+    "config": "In a run, every key of its [config](configs.md).",
+    "model": "In an evaluation, the description of the model, as in its `model.json`.",
+    "data_fingerprint": (
+        "A digest of the images, the labels and the split, by which a resumed run knows its data."
+    ),
+    "crop_version": "The version of the crop that was used.",
+    "date": "The day on which the run began.",
+    "versions": "The versions of Python and of the main packages.",
+    "devices": "The number and the kind of the devices that the run began on.",
+}
+SPLITS_COLUMNS = {
+    "dataset": "The name of the set that the image comes from.",
+    "image": "The image's name.",
+    "split": (
+        "The part of the data that the image went to, such as `train`, `validation` or `test`."
+    ),
+    "label": "The image's true grade, if it has one.",
+    "patient": "The patient's ID, if it is known.",
+    "site": "The image's site. This column is there only if a set names sites.",
+}
+HISTORY_COLUMNS = {
+    "epoch": "The number of the epoch, counted from 1.",
+    "step": "The number of training steps taken by the end of the epoch.",
+    "loss": "The mean training loss over the epoch.",
+    "train_qwk": "The quadratic kappa on the epoch's training batches.",
+    "seconds, images_per_second": "How long the epoch's training took, and its speed.",
+    "validation_qwk, validation_loss, validation_auc": (
+        "The quadratic kappa, the loss and the AUC for referable disease on all the validation "
+        "images."
+    ),
+    "validation_site_qwk, validation_site_auc": (
+        "The means of kappa and of the AUC over the validation sites."
+    ),
+}
+
 
 class RunState(enum.StrEnum):
     NEW = "new"
@@ -53,22 +93,38 @@ class _Entry:
 
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
-    """Making one touches no file. docs/runs.md says what each entry holds."""
+    """Making one touches no file. Each entry's docstring goes into the manual."""
 
     path: Path
 
     record_file = _Entry("config.json")
+    """The record of the run: its config, seed, data and software versions."""
     splits_file = _Entry("splits.csv")
+    """A row for every image, which says where the split put it."""
     history_file = _Entry("history.csv")
+    """A row for each epoch, with its losses, metrics and speed."""
     metrics_file = _Entry("metrics.json")
+    """[Every metric](reference/formats.md#metricsjson) of every scored set. A run that has this
+    file has finished training."""
     report_file = _Entry("report.html")
+    """The [report](report.md)."""
     shareable_report_file = _Entry("report_shareable.html")
+    """The report without photographs or file names, if you have asked `drjax report` for it."""
     figures = _Entry("figures")
+    """The report's figures, as separate files."""
     predictions = _Entry("predictions")
+    """A [predictions table](reference/formats.md#predictions-table) from the kept epoch for each
+    held-out set, such as `messidor2_test.csv`."""
     details = _Entry("details")
+    """What the report needs besides: raw logits, gate values, leaks, and **crops of sample
+    photographs**."""
     model = _Entry("model")
+    """The [kept model](reference/formats.md#model-folder), with everything that grading needs."""
     checkpoints = _Entry("checkpoints")
+    """The latest and the best training state, in Orbax's format. A finished run no longer needs
+    them."""
     tensorboard = _Entry("tensorboard")
+    """The events for TensorBoard, which include **crops of sample photographs**."""
 
     def __str__(self) -> str:
         return str(self.path)
@@ -237,7 +293,7 @@ def explain_disk_errors(folder: Path) -> Iterator[None]:
             raise
         raise UserError(
             f"The run in {folder} stopped: {full[0] if full else error}. "
-            f"{'Make room' if full else 'Mend that'}, and run the same command to resume."
+            f"{'Make room' if full else 'Fix that'}, and run the same command to resume."
         ) from error
 
 

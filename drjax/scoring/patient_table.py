@@ -22,6 +22,41 @@ from drjax.scoring.units import (
 )
 from drjax.status import Status
 
+# What each column of the table means. TASK stands for the name of a further task.
+COLUMNS = {
+    "patient, visit": "The patient and the visit, as they were given.",
+    "status": (
+        "It is `ok`, or the [reason](reference/statuses.md) why one of the patient's eyes has no "
+        "grade."
+    ),
+    "grade, p_referable": (
+        "The worst value among the patient's images. Both are empty if `status` is not `ok`, "
+        "unless a graded image is referable."
+    ),
+    "referable": (
+        "It is 1 if the patient should be referred, and otherwise 0. It is always 1 where "
+        "`status` is not `ok`."
+    ),
+    "TASK, p_TASK": (
+        "For each further task of the model, such as `oedema`, the worst answer and probability "
+        "among the patient's images. If one eye has no gradable image, a finding in the other eye "
+        "still shows, but the lack of one leaves the cells empty."
+    ),
+    "left_status, right_status": (
+        "Each eye's status. An eye that has no row is `not photographed`, which does not refer "
+        "the patient."
+    ),
+    "left_grade, right_grade": "Each eye's grade.",
+    "left_TASK, right_TASK": "Each eye's answer to a further task, as in `left_oedema`.",
+    "images": "The number of the patient's images.",
+    "worst_image": "The name of the worst image.",
+    "notice": "A reminder that the table is for research only, and is not a diagnosis.",
+    "site": (
+        "The patient's site, if the table of patients names sites. The same ID at two sites means "
+        "two patients."
+    ),
+}
+
 
 class PatientTable(NamedTuple):
     units: Units

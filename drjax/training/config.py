@@ -18,19 +18,24 @@ SELECTION_COLUMNS = {
 class OptimizerConfig:
     schedule: str = setting(
         "constant",
-        "After the warm-up, the learning rate stays `constant`, or falls to 0 along a `cosine`.",
+        "What the learning rate does after the warm-up. It stays `constant`, or falls to 0 along "
+        "a `cosine`.",
         choices=("constant", "cosine"),
     )
     warmup: float = setting(
-        0.0, "The share of the steps over which the learning rate rises from 0.", within=(0, 1)
+        0.0,
+        "The share of all training steps over which the learning rate rises from 0.",
+        within=(0, 1),
     )
     weight_decay: float = setting(
-        0.0, "AdamW's weight decay, on all but biases and scales.", within=(0, 1)
+        0.0,
+        "AdamW's weight decay. It applies to all weights except biases and scales.",
+        within=(0, 1),
     )
     average: float = setting(
         0.0,
-        "If above 0, the model is an exponential moving average (EMA) of the weights, over about "
-        "this share of the run.",
+        "If above 0, the saved model is an exponential moving average (EMA) of the weights, which "
+        "reaches back over about this share of the run.",
         within=(0, 1),
     )
     clip_norm: float = setting(
@@ -40,14 +45,15 @@ class OptimizerConfig:
     )
     accumulation_steps: int = setting(
         1,
-        "Each batch goes through the network in this many parts, whose gradients are averaged. It "
-        "saves memory. BatchNorm sees one part at a time.",
+        "The number of parts in which each batch goes through the network. Their gradients are "
+        "averaged, so more parts need less memory. BatchNorm sees one part at a time.",
         within=(1, math.inf),
     )
     layer_decay: float = setting(
         1.0,
-        "Each stage of a backbone learns at this multiple of the rate of the stage above it. The "
-        "fusion and the heads learn at the full rate.",
+        "The factor for layer-wise learning rates. Each stage of a backbone learns at this "
+        "multiple of the rate of the stage after it. The fusion and the heads learn at the full "
+        "rate.",
         within=(0.01, 1),
     )
 
@@ -56,9 +62,9 @@ class OptimizerConfig:
 class ValidationConfig:
     select_by: str = setting(
         "qwk",
-        "Which epoch is kept: the one with the best quadratic kappa on all validation images "
-        "(`qwk`), the best mean over the sites of kappa (`site_qwk`) or of the referral's AUC "
-        "(`site_auc`), or the `last`.",
+        "How the kept epoch is chosen. `qwk` takes the best quadratic kappa on all validation "
+        "images. `site_qwk` and `site_auc` take the best mean over the sites, of kappa or of the "
+        "AUC for referable disease. `last` takes the last epoch.",
         choices=tuple(SELECTION_COLUMNS),
     )
     patience: int = setting(

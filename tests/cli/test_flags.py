@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from drjax import base_config
 from drjax.cli.flags import overrides_of
 from drjax.cli.main import main
 from drjax.errors import UserError
@@ -56,12 +57,15 @@ def run_overrides(tmp_path, *shares, **overrides):
         ("config.data.test_share = 0.5", (0.15, 0.5)),
         ("config.data.test_share = 0.3", (0.15, 0.3)),  # the default's number, but chosen
         ("config.data.validation_share = 0.1", (0.1, 0.2)),
+        ("'This config leaves test_share as it is.'", (0.15, 0.2)),
+        ("config.data['test' + '_share'] = 0.3", (0.15, 0.3)),
     ],
 )
 def test_one_set_for_every_role_keeps_the_shares_that_a_config_chose(tmp_path, line, shares):
     found = run_overrides(tmp_path, line)
     assert (found["data.validation_share"], found["data.test_share"]) == shares
     assert found["data.train"] == found["data.test"] == ("clinic.csv",)
+    assert base_config().data.test_share == 0.3
 
 
 def test_a_flag_outranks_the_config_and_settles_a_study_s_shares(tmp_path):

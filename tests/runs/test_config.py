@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import sys
 import types
 from pathlib import Path
@@ -23,10 +22,7 @@ from drjax.training.recipe import MAIN_TASK
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_documented_tables_are_current():
-    script = runpy.run_path(str(ROOT / "docs" / "config_tables.py"))
-    page = script["PAGE"].read_text(encoding="utf-8")
-    assert page == script["current_page"](), "Run python docs/config_tables.py"
+def test_every_key_is_documented():
     assert [name for name, key in KEYS.items() if not key.doc] == []
 
 

@@ -21,13 +21,88 @@ ROLES = (
     *(*REFERENCE_ROLES, "gradable", *IDENTITY, "site"),
 )
 
+# What each column of the file means. TASK stands for the name of a further task.
+ANSWER_COLUMNS = {
+    "image": (
+        "The photograph's name. `predict` gives its path below the folder that you named, or the "
+        "file's name if you named the file itself. If two rows would share a name, every row has "
+        "its path as you gave it. In a table to be scored, a name may appear once for each "
+        "patient."
+    ),
+    "status": (
+        "It is `ok`, or the [reason](reference/statuses.md) why the photograph has no grade. In "
+        "such a row the grade, the probabilities and `referable` are empty. Scoring counts the "
+        "row as refused."
+    ),
+    "grade": (
+        "The predicted grade, from 0 (no retinopathy) to 4 (proliferative). It is empty for a "
+        "model that answers only yes or no. Otherwise, scoring counts a row without a grade as "
+        "refused."
+    ),
+    "referable": (
+        "It is 1 if `p_referable` reaches the model's threshold, and otherwise 0. The shipped "
+        "model's threshold is one half, which means a grade of 2 or more. "
+        "[Calibrating](calibrating.md) can move the threshold, and you can set it for one job. If "
+        "a table to be scored lacks this column, a grade of 2 or more is referred."
+    ),
+    "p_referable": (
+        "The probability of referable disease, which is a grade of 2 or more. Scoring needs it "
+        "for the AUC and the calibration metrics."
+    ),
+    "p_grade0, p_grade1, p_grade2, p_grade3, p_grade4": (
+        "The probability of each grade. The five add up to 1. An ordinal head's grade is their "
+        "median, which need not be the most likely grade. A yes-or-no model has none of these "
+        "columns."
+    ),
+    "TASK, p_TASK": (
+        "For each further task of the model, its answer and the probability of an answer above 0, "
+        "as in `oedema` and `p_oedema`. `referable` still speaks of retinopathy alone."
+    ),
+    "quality": (
+        "The photograph's quality, from 0 to 1. A [poor photograph](gradability.md) is refused, "
+        "unless disease is plain in it. In that case it keeps its grade and is referred. A model "
+        "whose views are smaller than 224 px has no such column."
+    ),
+    "notice": (
+        'The words "For research only. No diagnosis." They stand in every row, because rows get '
+        "copied on their own."
+    ),
+}
+REFERENCE_COLUMNS = {
+    "label": (
+        "The true grade, from 0 to 4. Scoring leaves out the rows that have no reference, and "
+        "counts them."
+    ),
+    "referable_label": (
+        "Whether there truly is referable disease, as yes or no. It is the reference of a row "
+        "that has no `label`."
+    ),
+    "TASK_label": "The true answer to a further task, as in `oedema_label`.",
+    "gradable": (
+        "A 0 marks a row without a reference as ungradable to the human grader, as the label "
+        "`ungradable` does."
+    ),
+    "patient": (
+        "The patient's ID. Without this column, drjax looks for [patients in the files' "
+        "names](tables.md)."
+    ),
+    "eye, visit": (
+        "Which eye the photograph shows, and the visit at which it was taken. They are used when "
+        "eyes or patients are scored."
+    ),
+    "site": "Where the photograph was taken. A table of several sites is also scored by site.",
+}
+
 
 class TaskColumns(NamedTuple):
-    """The columns `T`, `p_T` and `T_label` of a further task `T`. Each may be absent."""
+    """The columns `TASK`, `p_TASK` and `TASK_label` of a further task. Each may be None."""
 
-    answer: Int[np.ndarray, " n"] | None = None  # UNKNOWN where there is none
-    probability: Float[np.ndarray, " n"] | None = None  # of a label above 0
-    label: Int[np.ndarray, " n"] | None = None  # UNKNOWN where there is none
+    answer: Int[np.ndarray, " n"] | None = None
+    """The predicted answer, or -1 where there is none."""
+    probability: Float[np.ndarray, " n"] | None = None
+    """The probability of a label above 0."""
+    label: Int[np.ndarray, " n"] | None = None
+    """The true answer, or -1 where there is none."""
 
     @staticmethod
     def headers(task: str) -> tuple[str, str, str]:
@@ -39,26 +114,50 @@ class TaskColumns(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Predictions:
-    """Equally long columns. Where `status` is not `ok`, the model's columns mean nothing."""
+    """A predictions table in memory, as NumPy arrays with one entry for each image.
+
+    A column that the table lacks is None. Where `status` is not "ok", the model's columns mean
+    nothing. docs/reference/formats.md explains the columns in full.
+    """
 
     image: Shaped[np.ndarray, " n"]
+    """Each photograph's name."""
     status: Shaped[np.ndarray, " n"]
-    grade: Int[np.ndarray, " n"]  # NO_GRADE throughout for a grader who says only yes or no
+    """It is "ok", or the reason why the photograph has no grade."""
+    grade: Int[np.ndarray, " n"]
+    """The grade from 0 to 4. It is -1 for a refused photograph, and throughout for a grader who
+    says only yes or no."""
     referable: Bool[np.ndarray, " n"] | None = None
+    """Whether the photograph is referred. A model refers every photograph that it refuses."""
     p_referable: Float[np.ndarray, " n"] | None = None
+    """The probability of referable disease. It is NaN for a refused photograph."""
     p_grade: Float[np.ndarray, "n 5"] | None = None
-    label: Int[np.ndarray, " n"] | None = None  # NO_GRADE where unknown
-    patient: Shaped[np.ndarray, " n"] | None = None  # "" where unknown
-    referable_label: Int[np.ndarray, " n"] | None = None  # 1, 0 or UNKNOWN; counts without a label
-    ungradable: Bool[np.ndarray, " n"] | None = None  # to the human grader, so without a reference
+    """The probability of each grade, shaped `[n, 5]`."""
+    label: Int[np.ndarray, " n"] | None = None
+    """The true grade, or -1 where it is unknown."""
+    patient: Shaped[np.ndarray, " n"] | None = None
+    """The patient's ID, which is empty where it is unknown."""
+    referable_label: Int[np.ndarray, " n"] | None = None
+    """The true referral as 1 or 0, or -1 where it is unknown. It counts where there is no
+    `label`."""
+    ungradable: Bool[np.ndarray, " n"] | None = None
+    """Whether the human grader could not grade the photograph, which then has no reference."""
     eye: Shaped[np.ndarray, " n"] | None = None
+    """Which eye the photograph shows."""
     visit: Shaped[np.ndarray, " n"] | None = None
-    other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None  # the user's columns, by header
-    notice: Shaped[np.ndarray, " n"] | None = None  # in each row, since rows get copied alone
-    site: Shaped[np.ndarray, " n"] | None = None  # "" where unknown
+    """The visit at which it was taken."""
+    other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None
+    """The table's other columns, by header."""
+    notice: Shaped[np.ndarray, " n"] | None = None
+    """The reminder that the results are for research only."""
+    site: Shaped[np.ndarray, " n"] | None = None
+    """Where the photograph was taken, which is empty where it is unknown."""
     tasks: Mapping[str, TaskColumns] = dataclasses.field(default_factory=dict)
-    patient_source: str = ""  # in words, if the table was read from a file that names patients
-    quality: Float[np.ndarray, " n"] | None = None  # from 0 to 1; NaN where the file was not read
+    """Each further task's `answer`, `probability` and `label`, by the task's name."""
+    patient_source: str = ""
+    """How the patients were known, in words, if the table was read from a file that names them."""
+    quality: Float[np.ndarray, " n"] | None = None
+    """The photograph's quality from 0 to 1, or NaN where its file was not read."""
 
     def __post_init__(self) -> None:
         columns = {**(self.other or {}), **self._columns(), **self.task_columns()}
