@@ -95,16 +95,19 @@ def _unknown_leaks(result: SetResult, metrics: RunMetrics) -> str:
     if result.patient_leak == PatientLeak.NONE:
         return ""
     if metrics.is_evaluation:
-        why = "drjax cannot tell whether these patients were in the training set"
+        why = "a saved model does not store patient IDs"
     elif result.without_patient:
         why = f"the patient of {counted_noun(result.without_patient, 'image')} is not named"
     elif result.patient_leak == PatientLeak.FOUND:
         return ""
     elif unnamed:
-        why = f"some of the run's images name no patient ({counts_text(unnamed)})"
+        why = f"some of the run's images have no patient ID ({counts_text(unnamed)})"
     else:
         why = "the run did not record how it identified the patients"
-    return f"Whether {'more ' if result.leaks else ''}patients leak is unknown: {why}."
+    more = "There may be more leaks: " if result.leaks else ""
+    return (
+        f"{more}drjax cannot tell whether these patients were in the training set, because {why}."
+    )
 
 
 def _site_groups(result: SetResult) -> tuple[Group, ...]:

@@ -1,4 +1,4 @@
-"""A study's means and differences, as tables. scoring/study_result.py explains each column."""
+"""A study's means and differences, as tables. docs/study.md explains each column."""
 
 import collections
 import math

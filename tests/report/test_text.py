@@ -39,14 +39,14 @@ def test_a_released_run_has_its_sets_gap_and_leaks():
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
-        ({}, "some of the run's images name no patient (aptos2019: 3,662)"),
+        ({}, "some of the run's images have no patient ID (aptos2019: 3,662)"),
         ({"without_patient": 524}, "the patient of 524 images is not named"),
-        (COLUMN | {"seen": {"trained_on": 0, "tuned_on": 0}}, "drjax cannot tell whether these"),
+        (COLUMN | {"seen": {"trained_on": 0, "tuned_on": 0}}, "a saved model does not store"),
     ],
 )
 def test_patients_that_could_not_be_checked_are_unknown(changes, why):
     text = summary(CLEAN | changes)
-    assert f"Whether patients leak is unknown: {why}" in text
+    assert f"cannot tell whether these patients were in the training set, because {why}" in text
     assert "no leak" not in text.casefold()
 
 
