@@ -12,6 +12,7 @@ release = installed_version("drjax-fundus")
 extensions = ["myst_parser"]
 myst_heading_anchors = 6  # with GitHub's slugs, so that one link works in both places
 myst_enable_extensions = ["html_image"]
+smartquotes = False  # it would turn the hyphens of a flag into a dash
 
 html_theme = "alabaster"  # it loads no font or script from another host
 html_theme_options = {"page_width": "1240px", "body_max_width": "none", "sidebar_width": "260px"}

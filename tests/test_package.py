@@ -103,15 +103,15 @@ def test_no_message_below_the_command_line_spells_a_flag():
     assert spelled == []
 
 
-def test_every_link_from_the_readme_and_the_changelog_leads_to_a_file_and_a_heading():
-    """`make docs` checks the links of the pages under docs/."""
+def test_every_link_in_the_plain_files_leads_to_a_file_and_a_heading():
+    """Sphinx reads neither README.md nor CHANGELOG.md, and accepts anchors that GitHub lacks."""
 
     def anchors(page):
         headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
         return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
     broken = []
-    for page in ROOT.glob("*.md"):
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page

@@ -48,12 +48,13 @@ COLUMNS = {
     ),
     "left_grade, right_grade": "Each eye's grade.",
     "left_TASK, right_TASK": "Each eye's answer to a further task, as in `left_oedema`.",
+    "camera": "The camera that took the patient's first photograph, if its DICOM tags name one.",
     "images": "The number of the patient's images.",
     "worst_image": "The name of the worst image.",
     "notice": "A reminder that the table is for research only, and is not a diagnosis.",
     "site": (
-        "The patient's site, if the table of patients names sites. The same ID at two sites means "
-        "two patients."
+        "The patient's site, if your own table names sites. The same ID at two sites means two "
+        "patients."
     ),
 }
 

@@ -1,5 +1,6 @@
 """The generated pages are current, complete and true, and their examples run."""
 
+import dataclasses
 import doctest
 import json
 import re
@@ -13,6 +14,7 @@ from pretrained import fetched
 import drjax
 import generate
 from drjax.cli.main import COMMANDS, main
+from drjax.data.dicom_tags import CAMERA
 from drjax.data.predictions import Predictions, TaskColumns, columns, write_predictions
 from drjax.data.roster import Roster
 from drjax.inference import saved_model
@@ -86,7 +88,8 @@ def test_the_explained_columns_are_those_that_predict_writes(tmp_path):
     write_predictions(tmp_path / "rows.csv", rows)
     written = set(read_rows(tmp_path / "rows.csv")[0])
     assert written == names_in(columns.ANSWER_COLUMNS, columns.REFERENCE_COLUMNS)
-    patients = patient_table.patient_table(Roster(rows, 1), rows)
+    tagged = dataclasses.replace(rows, other={CAMERA: np.array(["Topcon"])})
+    patients = patient_table.patient_table(Roster(tagged, 1), rows)
     assert set(patients.columns) == names_in(patient_table.COLUMNS)
 
 
