@@ -96,7 +96,7 @@ def _plan(flags: argparse.Namespace) -> Plan:
     if flags.no_target:
         if flags.confidence is not None:
             raise UserError(
-                "--confidence is that of a target, and --no_target sets no target. Give only one "
+                "--confidence applies to a target, and --no_target has none. Give only one "
                 "of the two flags."
             )
         return Plan(None)
