@@ -1,5 +1,6 @@
 """Graders with random weights, set up as `drjax train` sets them up."""
 
+import dataclasses
 import functools
 import tempfile
 import time
@@ -18,6 +19,8 @@ from drjax.data.sets.synthetic import draw_fundus
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.histogram import cumulative_histogram
 from drjax.fundus.pipeline import Preprocessing, load_crop, make_views
+from drjax.inference.saved_model import SHIPPED, SavedModel, read_model
+from drjax.model.architecture import Architecture
 from drjax.model.grader import init_grader
 from drjax.runs.config import recipe_of, views_of
 from drjax.runtime.devices import calls_ahead, loader_workers
@@ -27,6 +30,16 @@ from drjax.training.loop import Loop, compile_step, onto_devices, train_epoch
 from drjax.training.monitor import Monitor
 from drjax.training.progress import Plan, Progress
 from drjax.training.step import Batch, StepMetrics, TrainState, init_state
+
+
+def paper_model() -> SavedModel:
+    tune_process()
+    return dataclasses.replace(
+        read_model(SHIPPED),
+        architecture=Architecture(),
+        preprocessing=Preprocessing(tuple(("plain", size) for size in PAPER.sizes), None),
+        variables=jax.jit(init_grader, static_argnums=0)(Architecture(), jax.random.key(0)),
+    )
 
 
 class _Training:

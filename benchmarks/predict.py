@@ -82,25 +82,13 @@ def graphs() -> Work:
 
 def default_engine() -> Work:
     """The paper's model with random weights, on the batch that PyTorch gets."""
-    import jax
+    from ours import paper_model
     from workload import BATCH, random_batch
 
-    from drjax import tune_process
-    from drjax.fundus.pipeline import Preprocessing
     from drjax.inference.engines.onnx_engine import OnnxEngine
-    from drjax.inference.saved_model import SHIPPED, read_model
-    from drjax.model.architecture import Architecture
-    from drjax.model.grader import init_grader
 
-    tune_process()
-    views = random_batch()["views"]
-    saved = dataclasses.replace(
-        read_model(SHIPPED),
-        architecture=Architecture(),
-        preprocessing=Preprocessing(tuple(("plain", view.shape[1]) for view in views), None),
-        variables=jax.jit(init_grader, static_argnums=0)(Architecture(), jax.random.key(0)),
-    )
-    engine, rows = OnnxEngine(saved, False, BATCH, CORES), list(zip(*views, strict=True))
+    engine = OnnxEngine(paper_model(), False, BATCH, CORES)
+    rows = list(zip(*random_batch()["views"], strict=True))
     return {"drjax": lambda: list(engine.infer(lambda row: (None, row), rows))}
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Int
@@ -65,14 +65,19 @@ class Images:
         content += str(further) if any(map(any, further)) else ""
         return hashlib.sha256(content.encode()).hexdigest()
 
-    def released_fingerprint(self, patients: Sequence[str]) -> str:
-        """The fingerprint of a run made before sites and tasks, which knew these patients."""
-        examples = [
+    def released_fingerprints(self, patients: Sequence[str]) -> Iterator[str]:
+        """What 0.1.0 may have recorded for these images, if it knew these patients.
+
+        It had no sites or tasks, and saw no split in a folder such as `GRADE/train/`.
+        """
+        if len(patients) != len(self):
+            return
+        known = [
             dataclasses.replace(example, patient=patient, site="", task_labels={})
-            for example, patient in zip(self.examples, patients, strict=False)
+            for example, patient in zip(self.examples, patients, strict=True)
         ]
-        same = len(patients) == len(self)
-        return dataclasses.replace(self, examples=examples).fingerprint() if same else ""
+        for examples in known, [dataclasses.replace(example, split="") for example in known]:
+            yield dataclasses.replace(self, examples=examples).fingerprint()
 
 
 def held_out_name(site: str, split: str) -> str:

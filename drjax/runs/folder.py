@@ -267,7 +267,7 @@ class RunFolder:
                 f"its photographs were cropped by version {crop} of the crop, and this drjax has "
                 f"version {CROP_VERSION}"
             )
-        if images is not None and self._fingerprint(record, images) != record["data_fingerprint"]:
+        if images is not None and not self._same_data(record, images):
             differences.append("its data differ in an image, a label or the split")
         if differences:
             raise UserError(
@@ -275,10 +275,11 @@ class RunFolder:
                 "Use another `workdir`, or delete that one to start afresh."
             )
 
-    def _fingerprint(self, record: Mapping[str, Any], images: Images) -> str:
+    def _same_data(self, record: Mapping[str, Any], images: Images) -> bool:
         if "crop_version" in record:
-            return images.fingerprint()
-        return images.released_fingerprint([row.patient for row in self.kept_splits()])
+            return record["data_fingerprint"] == images.fingerprint()
+        patients = [row.patient for row in self.kept_splits()]
+        return record["data_fingerprint"] in images.released_fingerprints(patients)
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ from drjax.config import KEYS, PACKAGED
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 NEEDS = re.compile(r"(?m)^# Needs .*(data|GPU)")
-NOT_CODE = ("text", "csv")
+NOT_CODE = ("text", "csv", "pycon")  # test_reference.py runs the last kind
 # The tests run inside what these commands make.
 ALREADY_RUN = ("make install", "source .venv/bin/activate", "make test")
 make_clinic = runpy.run_path(str(ROOT / "examples" / "make_clinic.py"))["make_clinic"]

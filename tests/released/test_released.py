@@ -83,3 +83,19 @@ def test_a_finished_run_gets_its_report_and_is_not_trained_again(tmp_path, monke
     assert main(["train", "--config=small.py", "--seed=1", "--workdir=finished"]) == 0
     assert "already finished" in capsys.readouterr().out
     assert "clinic_test" in Path("finished/report.html").read_text(encoding="utf-8")
+
+
+def test_a_run_keeps_its_split_though_its_folders_now_name_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    began = read_rows(HERE / "by_grade" / "splits.csv")
+    for row in began:
+        (path := Path("by_grade", row["image"])).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(HERE / "clinic" / path.name, path)
+    train = ["train", f"--config={HERE}/small.py", "--data=by_grade", "--seed=1", "--workdir=run"]
+    shutil.copytree(HERE / "by_grade", "run")
+    assert main(train) == 0
+    tested = {row["image"] for row in read_rows(Path("run/predictions/by_grade_test.csv"))}
+    assert tested == {row["image"] for row in began if row["split"] == "test"}
+
+    shutil.copy(HERE / "clinic" / "10_left.jpg", path)
+    assert main(train) == 1
