@@ -3,8 +3,8 @@
 python benchmarks/commands.py [ROW...] [--released=REVISION_OR_FOLDER]
 
 Each row is timed once on a small input and once on a large one, after a small job has filled the
-caches of compiled code. Each job gets newly generated photographs. `predict` on full-size
-photographs and the training step have benchmarks of their own.
+caches of compiled code. The photographs are generated, and their crops are not cached. `predict`
+on full-size photographs and the training step have benchmarks of their own.
 """
 
 import argparse
@@ -58,8 +58,10 @@ def write_predictions(path: Path, count: int) -> None:
 
 def seconds(name: str, package: Path, count: int) -> float:
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, Path(scratch).name)  # its name seeds the photographs
+        folder = Path(scratch, "sample")
         make_clinic(folder, 0 if name == "score" else count // 2)
+        for file in folder.rglob("*.jpg"):  # so that its crop is in no cache
+            file.write_bytes(file.read_bytes() + os.urandom(8))
         if name == "score":
             write_predictions(folder / "labels.csv", count)
         for arguments in [_TRAIN] * (name == "report") + [ROWS[name][0]]:

@@ -57,7 +57,7 @@ def _onnx_kind(node: dict) -> str:
 def train_step(folder: Path) -> collections.Counter:
     """Milliseconds for each step. Operations that run side by side each count in full."""
     step = ours.training(PAPER)["drjax"]
-    for _ in range(2):
+    for _ in range(3):  # until the heap has stopped growing
         step()
     with jax.profiler.trace(folder):
         for _ in range(STEPS):

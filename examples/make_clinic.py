@@ -29,7 +29,6 @@ def make_clinic(folder: Path, patients: int) -> None:
             rows.append((name, str(grade), patient, eye, "AB"[camera]))
     with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
-    print(f"Wrote {len(rows) - 1} generated photographs and labels.csv to {folder}.")
 
 
 if __name__ == "__main__":
@@ -40,3 +39,4 @@ if __name__ == "__main__":
     if flags.folder.exists():
         parser.error(f"{flags.folder} already exists. Name a new folder.")
     make_clinic(flags.folder, flags.patients)
+    print(f"Wrote {2 * flags.patients} generated photographs and labels.csv to {flags.folder}.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from threadpoolctl import threadpool_limits
 
 from drjax.fundus.field import Crop
 from drjax.grades import NUM_GRADES, REFERABLE_GRADE
@@ -103,5 +104,6 @@ def _held_out(
     trees = HistGradientBoostingRegressor(
         max_iter=40, max_leaf_nodes=8, min_samples_leaf=5, early_stopping=False, random_state=0
     )
-    predicted = cross_val_predict(trees, features, target, cv=PredefinedSplit(folds))
+    with threadpool_limits(1):  # more gain nothing, and on a busy machine they wait on each other
+        predicted = cross_val_predict(trees, features, target, cv=PredefinedSplit(folds))
     return np.clip(predicted, 0, NUM_GRADES - 1)
