@@ -8,10 +8,9 @@ from jaxtyping import Float, Int
 
 from drjax.data.examples import OEDEMA
 from drjax.data.predictions import Predictions
+from drjax.grades import SIGHT_THREATENING_GRADE
 from drjax.report.review_text import findings
 from drjax.scoring.units import PATIENT, by_unit
-
-SIGHT_THREATENING_GRADE = 3
 
 
 class Urgency(enum.IntEnum):
