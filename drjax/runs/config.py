@@ -6,11 +6,12 @@ import optax
 from ml_collections import ConfigDict
 
 from drjax.config import KEYS, flatten, keys_without_effect
-from drjax.data.predictions.columns import ROLES
+from drjax.data.predictions.columns import ANSWER_COLUMNS, ROLES
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
 from drjax.model.architecture import Architecture, Compute, import_part
 from drjax.model.checks import check_architecture, check_head
+from drjax.scoring import patient_table
 from drjax.training.config import OptimizerConfig, ValidationConfig
 from drjax.training.optimizer import make_optimizer, make_schedule
 from drjax.training.progress import Plan
@@ -51,7 +52,8 @@ def check_config(config: ConfigDict) -> None:
 
 def _check_task_names(names: tuple[str, ...]) -> None:
     """A task's name becomes columns of the predictions table, and arrays' names in the model."""
-    taken = set(ROLES)
+    described = (*ANSWER_COLUMNS, *patient_table.COLUMNS, "run")  # the last is a study's
+    taken = {*ROLES, *(header for headers in described for header in headers.split(", "))}
     for name in names:
         columns = {name, f"p_{name}", f"{name}_label"}
         if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or columns & taken:

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,7 +56,8 @@ def _tests(cell: Cell, run: StudyRun) -> list[_Test]:
             site_column, run_column = (
                 np.full(len(table), x, TEXT) for x in (site, cell.part.title)
             )
-            table = dataclasses.replace(table, site=site_column, other={"run": run_column})
+            other = {"run": run_column, **(table.other or {})}  # such as `quality` and `notice`
+            table = dataclasses.replace(table, site=site_column, other=other)
             leaks = cell.folder.read_details(name)["leak"]
             tests.append(_Test(site, table, leaks, run.metrics.sets[name]))
     return tests
@@ -90,12 +91,12 @@ def _joined(tests: Sequence[_Test]) -> Predictions:
         pairs = zip(columns, tables, strict=True)
         return np.concatenate([np.full(len(t), blank) if c is None else c for c, t in pairs])
 
-    blanks = {"label": UNKNOWN, "referable_label": UNKNOWN, "ungradable": False}
-    names = ("image", "status", "grade", "referable", "patient", "eye", "visit", "site", "notice")
-    columns = {
-        name: join([getattr(table, name) for table in tables], blanks.get(name, ""))
-        for name in (*names, *blanks, "p_referable", "p_grade")
-    }
+    def join_by_name(each: Sequence[Mapping[str, np.ndarray]]) -> dict[str, Any]:
+        names = dict.fromkeys(name for found in each for name in found)
+        blanks = {"label": UNKNOWN, "referable_label": UNKNOWN, "ungradable": False}
+        return {n: join([found.get(n) for found in each], blanks.get(n, "")) for n in names}
+
+    columns = join_by_name([table.columns() for table in tables])
     tasks = {}
     for task in dict.fromkeys(task for table in tables for task in table.tasks):
         parts = zip(*(table.tasks.get(task, TaskColumns()) for table in tables), strict=True)
@@ -104,12 +105,12 @@ def _joined(tests: Sequence[_Test]) -> Predictions:
     site, several = columns["site"], len({test.site for test in tests}) > 1
     if several and len(set(columns["image"].tolist())) < len(site):
         columns["image"] = site + "/" + columns["image"]
-    if several and columns["patient"] is not None:  # each public set numbers its patients anew
+    if several and "patient" in columns:  # each public set numbers its patients anew
         public = np.array([not is_own(name) for name in site]) & (columns["patient"] != "")
         columns["patient"] = np.where(public, site + "/" + columns["patient"], columns["patient"])
-    runs = np.concatenate([(table.other or {})["run"] for table in tables])
+    other = join_by_name([table.other or {} for table in tables])
     source = joined_sources(test.result.patient_source for test in tests)
-    return Predictions(**columns, other={"run": runs}, tasks=tasks, patient_source=source)
+    return Predictions(**columns, other=other, tasks=tasks, patient_source=source)
 
 
 def _score(tests: Sequence[_Test], table: Predictions, replicates: int) -> SetResult:

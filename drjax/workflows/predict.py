@@ -134,8 +134,8 @@ def _check_outputs(
 
 
 def _as_columns(batch: Predictions) -> Columns:
-    outputs = ("status", "grade", "referable", "p_referable", "p_grade", "tasks", "quality")
-    return flatten({name: getattr(batch, name) for name in outputs})
+    outputs = {k: v for k, v in batch.columns().items() if k not in ("image", "notice")}
+    return flatten(outputs | {"tasks": batch.tasks})
 
 
 def _as_predictions(names: Sequence[str], outputs: dict[str, Any], notice: str) -> Predictions:

@@ -64,6 +64,8 @@ def own_code(monkeypatch):
         ({"tasks.names": ("a",), "tasks.heads": ("cron",)}, "tasks.heads`: There is no head"),
         ({"tasks.names": ("a", "a")}, "tasks.names` holds 'a'"),
         ({"tasks.names": ("referable",)}, "tasks.names` holds 'referable'"),
+        ({"tasks.names": ("quality",)}, "tasks.names` holds 'quality'"),
+        ({"tasks.names": ("camera",)}, "tasks.names` holds 'camera'"),
         ({"tasks.names": ("a/b",)}, "tasks.names` holds 'a/b'"),
         ({"augmentation.zoom_range": (1.0,)}, "zoom_range` is .* Give 2"),
         ({"data.validation": ()}, "data.validation` is empty"),

@@ -12,6 +12,7 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from drjax.cli.main import main
 from drjax.data.predictions import read_predictions
 from drjax.files import read_json
+from drjax.grades import NOTICE
 from drjax.runs import cross_validation
 from drjax.workflows import study as workflow
 from drjax.workflows.train import train
@@ -59,6 +60,7 @@ def test_sites_that_differ_in_columns_and_share_names_stay_apart_in_the_pool(tmp
 def pooled_rows(output):
     rows = read_rows(output / "predictions" / "tiny_seed42.csv")
     assert sorted(row["image"] for row in rows) == sorted(f"{n}.png" for n in range(IMAGES))
+    assert {row["notice"] for row in rows} == {NOTICE}
     return rows
 
 

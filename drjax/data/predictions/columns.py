@@ -160,7 +160,7 @@ class Predictions:
     """The photograph's quality from 0 to 1, or NaN where its file was not read."""
 
     def __post_init__(self) -> None:
-        columns = {**(self.other or {}), **self._columns(), **self.task_columns()}
+        columns = {**(self.other or {}), **self.columns(), **self.task_columns()}
         lengths = {name: len(column) for name, column in columns.items()}
         if len(set(lengths.values())) != 1:
             raise ValueError(f"the columns of predictions differ in length: {lengths}")
@@ -214,13 +214,13 @@ class Predictions:
 
     def select(self, rows: Bool[np.ndarray, " n"] | Int[np.ndarray, " m"]) -> "Predictions":
         """The rows that a mask or an array of indices picks."""
-        columns = {name: column[rows] for name, column in self._columns().items()}
+        columns = {name: column[rows] for name, column in self.columns().items()}
         other = self.other and {header: column[rows] for header, column in self.other.items()}
         tasks = {task: found.select(rows) for task, found in self.tasks.items()}
         return dataclasses.replace(self, **columns, other=other, tasks=tasks)
 
     def row(self, index: int) -> dict[str, Any]:
-        columns = self.task_columns() | self._columns()
+        columns = self.task_columns() | self.columns()
         return {name: column[index] for name, column in columns.items()}
 
     def task_columns(self) -> dict[str, np.ndarray]:
@@ -232,7 +232,8 @@ class Predictions:
             if column is not None
         }
 
-    def _columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
+        """The columns that the table has, by name, apart from `other` and `tasks`."""
         return {
             name: column
             for name, column in vars(self).items()
