@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from drjax.fundus.field import Crop
+from drjax.fundus.quality import quality_status
 from drjax.status import Status
 
 MIN_QUALITY = 0.5  # chosen on validation images by experiments/gradability/measure.py
@@ -67,7 +68,9 @@ def judge(
     limit = _NO_FUNDUS_IF_ODD if ruled == Status.NOT_FUNDUS else _NO_FUNDUS
     if p_faults[Status.NOT_FUNDUS] >= limit or (ruled == Status.NOT_FUNDUS and _is_blue(crop)):
         return Judged(Status.NOT_FUNDUS, 0.0)
-    if ruled not in (Status.OK, Status.NOT_FUNDUS):
+    if ruled == Status.NOT_FUNDUS:  # the network overrules this fault, but none behind it
+        ruled = quality_status(crop, apart_from=Status.NOT_FUNDUS)
+    if ruled != Status.OK:
         return Judged(ruled, 0.0)
 
     causes = (cause for cause in p_faults if cause != Status.NOT_FUNDUS)

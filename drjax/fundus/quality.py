@@ -31,8 +31,8 @@ class _Measures(NamedTuple):
     blank: float  # the share of rows or columns of one colour, as a cut-short file leaves
 
 
-def quality_status(crop: Crop) -> Status:
-    """`ok`, or the reason why the crop gets no grade. Crops must be 64 px or larger."""
+def quality_status(crop: Crop, apart_from: Status | None = None) -> Status:
+    """`ok`, or the first reason why the crop gets no grade. Crops must be 64 px or larger."""
     measures = _measure(crop)
     has_rim = measures.coverage > 0.66  # with none, the frame covers at most 2/π of its circle
     faults = (
@@ -49,7 +49,7 @@ def quality_status(crop: Crop) -> Status:
         (Status.CUT_SHORT, measures.lopsidedness > 0.11 or measures.coverage < 0.45),
         (Status.BLURRED, measures.sharpness < 0.22),
     )
-    return next((status for status, found in faults if found), Status.OK)
+    return next((status for status, found in faults if found and status != apart_from), Status.OK)
 
 
 def _measure(crop: Crop) -> _Measures:

@@ -55,7 +55,7 @@ class Metrics(Record):
 
 
 OF_GRADES = ("qwk", "linear_kappa", "accuracy", "within_one")
-OF_REFERRAL = ("sensitivity", "specificity")
+OF_REFERRAL = ("sensitivity", "specificity")  # the two that the benchmark judges
 HEADLINE = (*OF_GRADES, *OF_REFERRAL, "auc")
 
 

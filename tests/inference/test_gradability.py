@@ -20,6 +20,7 @@ from drjax.files import read_json
 from drjax.fundus.field import circle, crop_field, resize
 from drjax.fundus.gradability import MIN_QUALITY, Judged, judge
 from drjax.fundus.pipeline import load_photograph
+from drjax.fundus.quality import quality_status
 from drjax.inference.gradability import GRADABILITY, Judge
 from drjax.inference.model import Model
 from drjax.inference.saved_model import write_model
@@ -195,3 +196,11 @@ def test_a_model_with_a_small_crop_measures_no_quality_and_takes_no_threshold():
     assert load_model(MODEL).predict(eye(0)).quality is None
     with pytest.raises(UserError, match="at least 224 pixels"):
         load_model(MODEL, min_quality=0.5)
+
+
+def test_an_odd_colour_hides_no_other_fault():
+    half = (RETINA * [0.5, 1.3, 1.1]).clip(0, 255).astype(np.uint8)[:, :215]
+    crop = crop_field(half, 448)
+    assert quality_status(crop) == "not_fundus"
+    sure = {"not_fundus": 0.0, "blurred": 0.0}  # as if the network saw a good fundus
+    assert judge(crop, "not_fundus", 512, 0.0, sure) == Judged("cut_short", 0.0)
