@@ -5,6 +5,7 @@ export DENO_NO_UPDATE_CHECK := 1
 .PHONY: install demo test test-lowest lint docs bench
 
 install: .venv/installed
+	@echo "drjax is installed. In each new terminal, first run: source .venv/bin/activate"
 
 .venv/installed: pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -115,7 +115,7 @@ class ModelConfig:
 class TasksConfig:
     names: tuple[str, ...] = setting(
         (),
-        "The names of [further tasks](fine_tuning.md) to learn beside the grade, such as "
+        "The names of [further tasks](extending.md#add-a-task) to learn beside the grade, such as "
         "`oedema`. An image may lack a label for any of them.",
     )
     columns: tuple[str, ...] = setting(

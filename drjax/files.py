@@ -136,7 +136,8 @@ def filled_whole(folder: Path) -> Iterator[Path]:
 
     workspace = folder / f".draft{OWN_SUFFIX}"
     with writing(folder), _folder_if_used(folder):
-        if there := sorted(entry.name for entry in folder.iterdir() if entry != workspace):
+        if there := [entry.name for entry in folder.iterdir() if entry != workspace]:
+            there.sort(key=lambda name: (name.startswith("."), name))  # one that the user can see
             raise UserError(
                 f"{folder} is not empty: it contains {there[0]}. Name a new or empty folder as "
                 "`output`."

@@ -24,7 +24,7 @@ class Status(enum.StrEnum):
     UNREADABLE = "unreadable", "The file is damaged or is not an image. Export it again."
     """The file is damaged, you have no permission to read it, or it is in a form that drjax does
     not read."""
-    TRUNCATED = "truncated", "The file is cut short. Copy it again."
+    TRUNCATED = "truncated", "The file is incomplete. Copy it again."
     """The file ends before the picture does."""
     TOO_LARGE = "too_large", "The file is too large. Save a smaller copy."
     """The image has more than 100 megapixels, or the file is larger than 500 MB."""

@@ -183,8 +183,8 @@ def add_model_flags(parser: argparse.ArgumentParser, runs: bool = True) -> None:
             type=int,
             metavar="N",
             help="The largest number of photographs that go through the network at once. Lower "
-            f"it if memory runs out. Default: {BATCH_SIZE}, which the JAX engine divides by "
-            "the model's number of test-time flips.",
+            f"it if memory runs out. Default: one for each core, up to {BATCH_SIZE}. The JAX "
+            f"engine takes {BATCH_SIZE} divided by the model's number of test-time flips.",
         )
         parser.add_argument(
             "--engine",

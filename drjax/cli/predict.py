@@ -78,7 +78,7 @@ def run(flags: argparse.Namespace) -> None:
         job = predict(model, flags.paths, table, page, patient_files)
     origin = model.saved.origin
     print(grading_summary(job.rows, job.passed_over, origin, job.resumed, model.min_quality))
-    if advice := dirt_advisory(job.dirt, job.checked_for_dirt):
+    if advice := dirt_advisory(job.camera_dirt):
         print(f"\n{wrapped([advice])}")
     print(f"\nThe table is {table}" + (f", and the page is {page}" if page else ""))
     if page and (pictures := pictures_folder(page)).exists():
@@ -117,7 +117,7 @@ def _unused_default() -> Path:
     stopped = progress_file(DEFAULT_TABLE).exists()  # perhaps after it wrote the table
     if os.path.lexists(DEFAULT_TABLE) and not stopped:
         raise UserError(
-            f"{DEFAULT_TABLE} exists. Name another table with --output, or replace it with "
+            f"{DEFAULT_TABLE} exists. Name another table with --output. To overwrite this one, add "
             f"--output={DEFAULT_TABLE}."
         )
     return DEFAULT_TABLE

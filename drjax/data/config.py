@@ -83,7 +83,7 @@ class DataConfig:
     )
     quality_check: bool = setting(
         False,
-        "If true, the [ungradable photographs](photographs.md) of public and generated sets are "
+        "If true, the [ungradable photographs](gradability.md) of public and generated sets are "
         "not trained on, and count as refused in the results. Your own sets are always checked.",
     )
     keep_refused: bool = setting(

@@ -3,7 +3,7 @@
 import collections
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,6 +69,13 @@ def find_photographs(sources: Source | Iterable[Source], *, repeats: bool = True
             for name, source in photographs
         ]
     return Found(photographs, +passed_over)
+
+
+def check_any_exists(paths: Sequence[Path | str]) -> None:
+    """A mistyped folder is no photograph that went missing, so a command writes no row for it."""
+    if not any(os.path.lexists(os.path.expanduser(path)) for path in paths):  # noqa: PTH111
+        others = " None of the other paths exists either." * (len(paths) > 1)
+        raise UserError(f"There is no file or folder {paths[0]}.{others} Check the name.")
 
 
 def check_output_beside(output: Path, photographs: Iterable[Photograph]) -> None:

@@ -1,11 +1,12 @@
-"""What `audit` says in words, and `predict` of a dirty camera."""
+"""What `audit` says in words, and the other commands of a dirty camera."""
 
 from collections.abc import Iterator, Sequence
 
-from drjax.fundus.dirt import FEWEST_EYES, Dirt
+from drjax.fundus.dirt import FEWEST_EYES
 from drjax.grades import GRADE_NAMES
 from drjax.report.markup import Entry, PrintedTable, plain, terminal
 from drjax.report.text import counted_noun, printable, wrapped
+from drjax.scoring.camera_dirt import CameraDirt
 from drjax.scoring.findings import Findings, Shortcut
 
 _SHOWN = 10  # entries of each list
@@ -23,13 +24,13 @@ def audit_summary(found: Findings) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def dirt_advisory(groups: Sequence[Dirt], checked: int) -> str:
-    """One piece of advice for `predict`'s summary, or "" if the camera seems clean."""
-    if not groups:
+def dirt_advisory(dirt: CameraDirt | None) -> str:
+    """One piece of advice to go with a model's answers, or "" if the camera seems clean."""
+    if dirt is None:
         return ""
     return (
-        f"THE CAMERA SEEMS DIRTY: {sum(len(dirt.photographs) for dirt in groups):,} of the "
-        f"{checked:,} photographs checked have dark spots in the same places, {_HARM}. "
+        f"THE CAMERA SEEMS DIRTY: {dirt.dirty:,} of the {dirt.checked:,} photographs checked have "
+        f"dark spots in the same places, {_HARM}. "
         "`drjax audit FOLDER` lists those photographs, and can draw a picture of the dirt."
     )
 

@@ -7,7 +7,6 @@ from drjax.grades import REFERABLE_GRADE
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 
 _FITTED = {
-    "unchanged": "left the probabilities as they were",
     "boundaries": (
         "refitted the grade boundaries, which rescales the probabilities and changes no weight of "
         "the network"
@@ -33,6 +32,8 @@ def calibration_notes(origin: Mapping[str, Any], shareable: bool = False) -> lis
     if (how := origin.get("calibrated")) is None:
         how = {"threshold": DEFAULT_THRESHOLD}
         notes = ["The model was not calibrated, so its probabilities are the network's own."]
+    elif how["change"] == "unchanged":
+        notes = ["When this model was made, calibration left the probabilities as they were."]
     else:
         notes = [f"The model's latest calibration {_FITTED[how['change']]}."]
     if cutpoints := how.get("cutpoints"):

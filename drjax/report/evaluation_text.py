@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from drjax.report.audit_text import dirt_advisory
 from drjax.report.review_text import model_notices
 from drjax.report.run_text import run_summary
 from drjax.report.sections import sections_summary
@@ -17,11 +18,14 @@ def evaluation_summary(metrics: RunMetrics, tasks: Collection[str]) -> str:
     lines = [
         f"Of these {images:,} images, the model trained on {result.seen.trained_on:,} and was "
         f"validated or calibrated on {result.seen.tuned_on:,}, copies included."
+        if result.seen.trained_on or result.seen.tuned_on
+        else f"The model has seen none of these {images:,} images, nor a copy of one."
     ]
     if result.role == Role.VALIDATION:
         lines.append(
             "Results on images that were used for validation or calibration are optimistic. "
             "Evaluate the model on other patients."
         )
-    parts = run_summary(metrics), sections_summary(result)
-    return "\n\n".join([wrapped(lines), *parts, wrapped(model_notices(metrics.origin, tasks))])
+    parts = [wrapped(lines), run_summary(metrics), sections_summary(result)]
+    parts += [wrapped([advice])] if (advice := dirt_advisory(result.camera_dirt)) else []
+    return "\n\n".join([*parts, wrapped(model_notices(metrics.origin, tasks))])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from drjax.report.audit_text import dirt_advisory
+from drjax.report.scores import error_counts
 from drjax.report.text import counted_noun
 from drjax.report.threshold_view import percent, programme_score
 from drjax.scoring.results import Score
@@ -78,6 +80,11 @@ def _overview(result: SetResult) -> Overview:
             f"{counts.true_negative:,} and referred {counts.false_positive:,}. "
             + _beside_target("specificity", score.specificity, target.specificity)
         )
+    if result.unit == "image" != score.unit and result.referral.diseased:
+        findings.append(
+            "A patient counts as referred if any of their photographs is. Counting photographs, as "
+            f"the terminal does, the model missed {error_counts(result.referral)[0]}."
+        )
     if result.benchmark.verdict != target.verdict:
         findings.append(
             f"When counted by {result.unit_name}, as in the full results below, the benchmark is "
@@ -105,6 +112,8 @@ def _cautions(result: SetResult, score: Score) -> Iterator[str]:
             "The model has seen, or may have seen, other photographs from this site. Expect worse "
             "results at a new site."
         )
+    if result.camera_dirt:
+        yield dirt_advisory(result.camera_dirt)
     if result.leaks:
         yield (
             f"The model had already seen {counted_noun(sum(result.leaks.values()), 'photograph')} "

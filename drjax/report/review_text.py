@@ -36,7 +36,7 @@ def model_notices(origin: Mapping[str, Any], tasks: Collection[str] = ()) -> lis
         "For research only. These grades are not a diagnosis.",
         f"Diseases other than {looked_for} are not looked for. Referable means retinopathy alone."
         if tasks
-        else "Maculopathy and other diseases are not looked for.",
+        else "Macular oedema and other diseases are not looked for.",
     ]
     if origin["synthetic"]:
         notices.append(
@@ -158,7 +158,7 @@ def patients_summary(patients: PatientTable) -> str:
 def _job_notes(refused: Iterable[str], passed_over: Mapping[str, int], resumed: int) -> list[str]:
     notes = [f"  {status}: {Status(status).advice}" for status in sorted(refused)]
     if passed_over:
-        notes.append(f"Skipped in the folders ({counted(passed_over)}).")
+        notes.append(f"The folders also held entries that were skipped ({counted(passed_over)}).")
     if resumed:
         notes.append(f"Results reused from an earlier, stopped job: {resumed:,}.")
     return notes

@@ -38,7 +38,7 @@ def run_summary(metrics: RunMetrics) -> str:
     notes += calibration_notes(origin)
     if origin["synthetic"]:
         notes.append("These metrics are SYNTHETIC: generated images say nothing about real eyes.")
-    title = f"{origin['name']}, seed {origin['seed']}, epoch {origin['epoch']}"
+    title = f"Model: {origin['name']}, seed {origin['seed']}, epoch {origin['epoch']}"
     blocks = [
         printable(title),
         f"{scores_summary(columns)}\n{wrapped(notes)}",

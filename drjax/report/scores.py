@@ -8,6 +8,7 @@ from drjax.report.markup import Entry, Marked, PrintedTable, plain, terminal
 from drjax.report.text import METRIC_TITLES, counted_noun, counts_text
 from drjax.scoring.results import Gap, Metrics, ReferralCounts, Score, Screening
 from drjax.scoring.run_metrics import SetResult
+from drjax.stats.screening import TARGET_SENSITIVITY, TARGET_SPECIFICITY
 
 PERCENTILE = "percentile bootstrap"  # the paper's method, and that of drjax 0.1.0
 GRADE_TITLES = [f"{grade} {name}" for grade, name in enumerate(GRADE_NAMES)]
@@ -19,7 +20,9 @@ def scores_summary(results: Mapping[str, Score | Gap]) -> str:
     graded = any(result.qwk for result in results.values())
     notes = [
         f"{intervals_note(scores.values())} Sensitivity and specificity are for "
-        f"{'a label of 2 or more' if graded else 'referable disease'}."
+        f"{'a label of 2 or more' if graded else 'referable disease'}. The screening "
+        f"benchmark asks for {TARGET_SENSITIVITY:.0%} sensitivity and {TARGET_SPECIFICITY:.0%} "
+        "specificity."
     ]
     of_run = any(isinstance(score, SetResult) for score in scores.values())
     for name, score in scores.items():

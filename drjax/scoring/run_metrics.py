@@ -5,6 +5,7 @@ import enum
 from collections.abc import Mapping
 from typing import Any, Self
 
+from drjax.scoring.camera_dirt import CameraDirt
 from drjax.scoring.records import Record
 from drjax.scoring.results import Gap, Score
 
@@ -62,8 +63,8 @@ class SetResult(Score):
     """One set's score, with what you need to know before you trust it."""
 
     role: str
-    """The set's [role](reference/formats.md#roles). A set of several sites has the role that
-    claims least."""
+    """The set's [role](reference/formats.md#roles). A set of several sites is `tuning` if any
+    site is, and `external` only if all are."""
     site_roles: Mapping[str, str] | None = None
     """Each site's role, if the set has several. The sites' metrics are under `by.site`."""
     graded_images: int | None = None
@@ -90,6 +91,9 @@ class SetResult(Score):
     left_out: Mapping[str, int] | None = None
     """In an evaluation, the numbers of rows without a grade, files without a row, and repeated
     rows."""
+    camera_dirt: CameraDirt | None = None
+    """In an evaluation whose camera seems dirty, how many photographs were `checked`, and how many
+    of them are `dirty`."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,9 +101,8 @@ class RunMetrics(Record):
     """The results of one run or one evaluation."""
 
     origin: Mapping[str, Any]
-    """This is not a key itself. The keys of the model's [origin](reference/formats.md#origin),
-    such as the kept `epoch` and whether any data were `synthetic`, stand at the top level of the
-    JSON."""
+    """The model's [origin](reference/formats.md#origin), such as the kept `epoch` and whether any
+    data were `synthetic`. In the JSON, its keys stand at the top level, and not under `origin`."""
     notice: str | None = None
     """A reminder that the results are for research only."""
     sets: Mapping[str, SetResult]

@@ -42,8 +42,10 @@ def calibrate(
         try:  # before the slow part
             check_enough_patients(cases, plan.target, cross_validated=True)
         except UserError as error:
+            default = plan.target is not None and not plan.required
+            hint = " This target is the default, and `no_target` does without one." * default
             raise UserError(
-                f"{error} Left out of the sample ({counts_text(left_out) or 'nothing'})."
+                f"{error}{hint} Left out of the sample ({counts_text(left_out) or 'nothing'})."
             ) from None
 
         before = model.infer_crops(sample.crops, features=True)

@@ -11,7 +11,12 @@ from drjax.errors import UserError
 from drjax.files import write_output
 from drjax.inference.model import Model
 from drjax.inference.outputs import Embeddings
-from drjax.inference.photographs import Photograph, check_output_beside, find_photographs
+from drjax.inference.photographs import (
+    Photograph,
+    check_any_exists,
+    check_output_beside,
+    find_photographs,
+)
 from drjax.inference.progress import Columns, finish, progress_file
 
 
@@ -34,6 +39,7 @@ def embed(model: Model, paths: Sequence[Path | str], output: Path) -> Embedded:
         UserError: Before any work, if the output cannot be written or is a file of the user's.
     """
     photographs, passed_over = find_photographs(paths)
+    check_any_exists(paths)
     if output.suffix.lower() != ".npz":
         raise UserError(
             "The features are saved as NumPy arrays, so the file's name must end in .npz. Use "

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from drjax.data.examples import Example, LabelledSet, fingerprint
+from drjax.data.images import Images
 from drjax.data.predictions import of_examples
 from drjax.data.tables.headers import patient_key
 from drjax.files import filled_whole
+from drjax.fundus.dirt import spot_map
 from drjax.grades import NOTICE
 from drjax.inference.model import Model
 from drjax.inference.robustness import measure_robustness
@@ -17,6 +19,7 @@ from drjax.runs.folder import RunFolder
 from drjax.runs.labelled_sample import check_any_graded, open_sample
 from drjax.runs.report import write_run_report
 from drjax.runs.results import labelled_predictions, save_samples, save_set, score_set
+from drjax.scoring.camera_dirt import CHECKED_FOR_DIRT, CameraDirt, camera_dirt
 from drjax.scoring.results import Stage
 from drjax.scoring.run_metrics import RunMetrics, Seen
 from drjax.scoring.score import BY_IMAGE, ScoreOptions
@@ -51,6 +54,7 @@ def evaluate(
             result,
             seen=Seen(trained_on=int(sample.trained_on.sum()), tuned_on=int(sample.tuned_on.sum())),
             left_out=left_out,
+            camera_dirt=_dirt(gradable),
             flow=(Stage(stage="rows and files given", n=given, less=less), *result.flow),
         )
         if robustness_images:
@@ -84,6 +88,11 @@ def _worth_grading(
         or any(task in example.task_labels for task, _ in saved.architecture.tasks)
         or options.against
     ]
+
+
+def _dirt(images: Images) -> CameraDirt | None:
+    by_name = sorted(range(len(images)), key=lambda row: images.examples[row].image)
+    return camera_dirt(images.crops.select(by_name[:CHECKED_FOR_DIRT]).measured(spot_map))
 
 
 def _left_out(labelled: LabelledSet, graded: int) -> dict[str, int]:

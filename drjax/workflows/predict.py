@@ -12,17 +12,22 @@ from drjax.data.roster import Roster, find_roster, read_roster
 from drjax.data.tables import TEXT, write_table
 from drjax.errors import UserError
 from drjax.files import is_folder, write_output
-from drjax.fundus.dirt import Dirt, SpotMap, find_dirt, spot_map
+from drjax.fundus.dirt import SpotMap, spot_map
 from drjax.fundus.field import Crop
 from drjax.inference.model import Model
-from drjax.inference.photographs import Photograph, check_output_beside, find_photographs
+from drjax.inference.photographs import (
+    Photograph,
+    check_any_exists,
+    check_output_beside,
+    find_photographs,
+)
 from drjax.inference.progress import Columns, finish, progress_file
 from drjax.inference.trees import flatten, unflatten
 from drjax.report.review_text import row_notice
 from drjax.report.worklist.maps import Maps, summed_maps
+from drjax.scoring.camera_dirt import CHECKED_FOR_DIRT, CameraDirt, camera_dirt
 from drjax.scoring.patient_table import PatientTable, patient_table, with_grades
 
-_CHECKED_FOR_DIRT = 512  # photographs; enough for a word of advice
 _MAPS = "maps"  # their name among the columns that a stopped job keeps
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -40,8 +45,7 @@ class Predicted(NamedTuple):
     rows: Predictions
     passed_over: Mapping[str, int]  # what the folders held besides
     resumed: int  # the rows that a stopped job had graded
-    dirt: list[Dirt]
-    checked_for_dirt: int
+    camera_dirt: CameraDirt | None
     patients: PatientTable | None
 
 
@@ -65,6 +69,7 @@ def predict(
         UserError: Before any grading, if an output cannot be written or is a file of the user's.
     """
     photographs, passed_over = find_photographs(paths, repeats=False)
+    check_any_exists(paths)
     names = [table_name(photograph.name) for photograph in photographs]
     _check_outputs(table, page, patient_files, photographs)
     files = [Path(str(photograph.source)) for photograph in photographs]
@@ -74,7 +79,7 @@ def predict(
     spots: dict[str, SpotMap] = {}
 
     def look_for_dirt(photograph: Photograph, crop: Crop) -> None:
-        if len(spots) < _CHECKED_FOR_DIRT:
+        if len(spots) < CHECKED_FOR_DIRT:
             spots[photograph.name] = spot_map(crop)
 
     def grade(left: Sequence[Photograph]) -> Iterator[Columns]:
@@ -94,7 +99,7 @@ def predict(
     with write_output(table) as draft:
         write_predictions(draft, rows)
 
-    patients = None
+    patients, dirt = None, camera_dirt([spots[name] for name in sorted(spots)])
     if roster and patient_files.output:
         patients = patient_table(roster, rows, notice)
         with write_output(patient_files.output) as draft:
@@ -104,11 +109,18 @@ def predict(
 
         shown, origin = with_grades(roster, rows), model.saved.origin
         write_worklist(
-            page, shown, files, Maps(**maps), origin, passed_over, _source(paths), model.min_quality
+            page,
+            shown,
+            files,
+            Maps(**maps),
+            origin,
+            passed_over,
+            _source(paths),
+            model.min_quality,
+            dirt,
         )
     progress_file(table).unlink(missing_ok=True)
-    dirt = find_dirt([spots[name] for name in sorted(spots)])
-    return Predicted(rows, passed_over, resumed, dirt, len(spots), patients)
+    return Predicted(rows, passed_over, resumed, dirt, patients)
 
 
 def _check_outputs(

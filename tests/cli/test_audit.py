@@ -3,7 +3,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from eyes import eye, save
+from eyes import MODEL, eye, save
 
 from drjax.cli.main import main
 from drjax.data.sets.synthetic import draw_fundus
@@ -157,3 +157,13 @@ def test_folders_that_look_like_grades_can_be_taken_as_plain(tmp_path, capsys):
     assert main(["audit", str(tmp_path), "--no_labels", "--label_column=x"]) == 1
     assert main(["audit", str(tmp_path), "--no_labels"]) == 0
     assert "2 usable images" in capsys.readouterr().out
+
+
+def test_every_output_of_a_grading_warns_of_the_dirt(cameras, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    folder, model = cameras[0], f"--model={MODEL}"
+    assert main(["predict", str(folder / "photos"), model, "--report=review.html"]) == 0
+    said = [capsys.readouterr().out, (tmp_path / "review.html").read_text(encoding="utf-8")]
+    assert main(["evaluate", str(folder / "labels.csv"), model, "--output=scored"]) == 0
+    said += [capsys.readouterr().out, (tmp_path / "scored/report.html").read_text(encoding="utf-8")]
+    assert all("SEEMS DIRTY: 16 of the 32 photographs" in text for text in said)

@@ -57,3 +57,12 @@ def test_bad_input_is_refused(capsys, argument, message):
 
 def test_the_status_is_non_zero_if_nothing_is_embedded():
     assert embed("clinic/black.png") == 1
+
+
+@pytest.mark.parametrize("command", ["predict --output=a.csv", "embed --output=a.npz"])
+def test_a_mistyped_folder_is_named_and_nothing_is_written(command, tmp_path, monkeypatch, capsys):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
+    assert main([*command.split(), "fotos/", f"--model={MODEL}"]) == 1
+    assert "There is no file or folder fotos/" in capsys.readouterr().err
+    assert list((tmp_path / "empty").iterdir()) == []

@@ -104,7 +104,7 @@ def test_the_documented_loss_and_augmentation_work(tmp_path, monkeypatch):
     for name, code in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.S):
         (tmp_path / name).write_text(code)
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    config = load_config(tmp_path / "mine.py")
+    config = load_config(tmp_path / "focal.py")
     check_config(config)
     loss = recipe_of(config, steps=1).task_loss(MAIN_TASK, np.zeros((2, 4)), np.array([3, -1]))
     assert loss == pytest.approx(np.log(2) / 4)  # the focal loss of one half

@@ -116,8 +116,9 @@ class TaskColumns(NamedTuple):
 class Predictions:
     """A predictions table in memory, as NumPy arrays with one entry for each image.
 
-    A column that the table lacks is None. Where `status` is not "ok", the model's columns mean
-    nothing. docs/reference/formats.md explains the columns in full.
+    A column that the table lacks is None. Where `status` is not "ok", there is no grade and
+    no probability. `referred` gives every row's referral, even without `referable`, and is true for
+    such a row. docs/reference/formats.md explains the columns in full.
     """
 
     image: Shaped[np.ndarray, " n"]

@@ -15,6 +15,7 @@ from drjax.data.predictions import Predictions
 from drjax.files import write_output, writing
 from drjax.grades import GRADE_NAMES
 from drjax.inference.engines.threads import map_ahead
+from drjax.report.audit_text import dirt_advisory
 from drjax.report.decision_text import disagreement
 from drjax.report.page import write_page
 from drjax.report.review_text import (
@@ -35,6 +36,7 @@ from drjax.report.worklist.pictures import (
     remove_other_pictures,
 )
 from drjax.report.worklist.urgency import Patient, patients_by_urgency, risks, urgencies
+from drjax.scoring.camera_dirt import CameraDirt
 from drjax.status import Status
 
 PREVIEWS, REFUSED_PREVIEWS = 100, 24  # these bound the page's size
@@ -57,6 +59,7 @@ def write_worklist(
     passed_over: Mapping[str, int],
     source: str,
     min_quality: float | None = None,
+    dirt: CameraDirt | None = None,
 ) -> None:
     """Writes the page, and beside it a copy of each photograph that it could not show otherwise.
 
@@ -70,6 +73,7 @@ def write_worklist(
         source: Where the photographs came from. A browser shares entries only between pages of
             one source. The page holds just its digest.
         min_quality: The model's. A graded photograph under it is marked as poor.
+        dirt: What was found on the camera, if anything.
     """
     patients = patients_by_urgency(rows)
     with writing(pictures_folder(page)):
@@ -104,6 +108,7 @@ def write_worklist(
             findings=findings_text(findings(rows), rows.referred, "Photographs"),
             refusals=counted(refusals(rows.status.tolist())),
             passed_over=counted(passed_over),
+            dirt=dirt_advisory(dirt),
             notices=model_notices(origin, rows.tasks),
         )
     with writing(pictures_folder(page)):

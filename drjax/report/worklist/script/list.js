@@ -82,7 +82,7 @@ export function fillList() {
   list.at = 0;
   setPressed(byId("graded-queue"), !list.refused && !sought);
   setPressed(byId("refused-queue"), list.refused && !sought);
-  let order = `, by the probability of ${data.riskOf}`;
+  let order = `. Each percentage is the probability of ${data.riskOf}`;
   if (list.refused && !sought) order = " with an eye to check by hand or photograph again";
   if (isBlind()) order = ", in random order";
   const noun = data.patients.some((patient) => patient.id) ? "patient" : "photograph";
