@@ -81,7 +81,8 @@ class Backbone(NamedTuple):
         >>> patches = Backbone(
         ...     init=lambda key: {"params": {"kernel": jax.random.normal(key, (3, 8))}},
         ...     apply=lambda variables, images, mode: (
-        ...         [images[:, ::16, ::16] @ variables["params"]["kernel"]], {}
+        ...         [images[:, ::16, ::16] @ variables["params"]["kernel"]],
+        ...         {},
         ...     ),
         ...     width=8,
         ... )
