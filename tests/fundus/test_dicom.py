@@ -97,7 +97,7 @@ def test_lossless_jpeg_gives_what_its_rle_twin_does():
 def test_half_a_file_is_refused(form, retina, tmp_path):
     path = saved(FORMS[form][0](retina), tmp_path)
     os.truncate(path, path.stat().st_size // 2)
-    with pytest.raises(UnreadableImage, match="cut short"):
+    with pytest.raises(UnreadableImage, match="is incomplete"):
         read_photograph(path, 64)
 
 
