@@ -21,6 +21,11 @@ def evaluation_summary(metrics: RunMetrics, tasks: Collection[str]) -> str:
         if result.seen.trained_on or result.seen.tuned_on
         else f"The model has seen none of these {images:,} images, nor a copy of one."
     ]
+    if unlisted := (result.left_out or {}).get("files without a row"):
+        lines.append(
+            f"Photographs that are not in your table, and so were not scored: {unlisted:,}. "
+            "`drjax audit` lists them."
+        )
     if result.role == Role.VALIDATION:
         lines.append(
             "Results on images that were used for validation or calibration are optimistic. "
