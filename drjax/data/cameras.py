@@ -13,7 +13,7 @@ from scipy.special import logit
 from drjax.fundus.field import Crop
 
 _CUT_DEPTHS = (0.02, 0.1, 0.2)  # shares of the diameter that part one frame's shape from the next
-_PRIOR_IMAGES = 20  # at the overall rate, so that a camera with few images gets a small offset
+_PRIOR_IMAGES = 20  # at the overall rate, so that a camera with few draws gets a small offset
 
 
 def frame_shape(crop: Crop) -> Int[np.ndarray, " 2"]:

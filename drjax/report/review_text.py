@@ -108,6 +108,11 @@ def grading_summary(
                 f"Referable with a grade below {REFERABLE_GRADE}, since p_referable reaches the "
                 f"threshold of {referral_threshold(origin):.3g}: {below:,}."
             )
+        if above := np.sum(~graded.referred & (graded.grade >= REFERABLE_GRADE)):
+            lines.append(
+                f"NOT REFERRED despite a grade of {REFERABLE_GRADE} or more, since p_referable is "
+                f"under the threshold of {referral_threshold(origin):.3g}: {above:,}."
+            )
     if min_quality and (poor := np.sum(np.asarray(graded.quality) < min_quality)):
         lines.append(
             "Photographs of poor quality that were referred because the model is confident of "

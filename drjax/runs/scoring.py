@@ -49,6 +49,13 @@ def check_calibration_sample(config: ConfigDict, images: Images) -> None:
     cases = _cases(config, sample)
     check_enough_patients(cases, target, cross_validated=False)
     if config.calibration.by_site:
+        held_out = images.select(np.flatnonzero(np.array(images.splits) == VALIDATION))
+        if lost := set(_sites(held_out).tolist()) - set(_sites(sample).tolist()):
+            raise UserError(
+                f"`config.calibration.by_site` cannot weigh the site {min(lost)}, because each of "
+                "its validation images leaks, is refused or has no label. Add other patients of "
+                "that site, or take it out of the validation."
+            )
         check_each_site(cases, _sites(sample), target)
 
 
@@ -69,7 +76,8 @@ def calibrate_run(config: ConfigDict, model: Model, images: Images) -> SavedMode
     """Calibrates as `calibrate` does, if the config asks, but never refits the head.
 
     A trained model is never refused. Where the validation images cannot prove the sensitivity, the
-    threshold moves only as far as cross-validation shows a gain, and the model's origin says why.
+    model's origin says why. The threshold then moves only as far as cross-validation shows a gain
+    or, with `by_site`, as far as it can without referring half of any site's healthy.
     """
     if not config.calibration.fit:
         return model.saved

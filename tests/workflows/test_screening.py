@@ -20,6 +20,8 @@ from drjax.inference.robustness import SHOTS
 from drjax.inference.saved_model import read_model
 from drjax.model.architecture import Compute
 from drjax.model.saliency import apply_explained
+from drjax.runs.data import assemble, open_sets
+from drjax.runs.scoring import check_calibration_sample
 from drjax.workflows.train import Sources, train
 
 SITE = "synthetic_other_site"
@@ -106,3 +108,11 @@ def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_ma
     )  # the gate is not linear
     assert maps[0].max() > 0
     np.testing.assert_allclose(maps[1][:, ::-1], maps[0], atol=1e-4 * maps[0].max())
+
+
+def test_a_site_whose_validation_images_all_leak_does_not_drop_out_unnoticed():
+    config = screening(**{"calibration.by_site": True, "calibration.sensitivity": 0.0})
+    images = assemble(config, open_sets(config, Sources()))
+    leaks = ["a copy" if example.dataset == SITE else "" for example in images.examples]
+    with pytest.raises(UserError, match=f"cannot weigh the site {SITE}"):
+        check_calibration_sample(config, dataclasses.replace(images, leaks=leaks))
