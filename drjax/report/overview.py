@@ -80,7 +80,7 @@ def _overview(result: SetResult) -> Overview:
             f"{counts.true_negative:,} and referred {counts.false_positive:,}. "
             + _beside_target("specificity", score.specificity, target.specificity)
         )
-    if result.unit == "image" != score.unit and result.referral.diseased:
+    if result.unit == "image" and score.unit != "image" and result.referral.diseased:
         findings.append(
             "A patient counts as referred if any of their photographs is. Counting photographs, as "
             f"the terminal does, the model missed {error_counts(result.referral)[0]}."
