@@ -92,7 +92,7 @@ def test_imports_point_one_way(layer):
 def test_no_message_below_the_command_line_spells_a_flag():
     spelled = []
     # The report gives its reader a whole command to copy.
-    allowed = {*(ROOT / "drjax/cli").iterdir(), ROOT / "drjax/report/threshold_view.py"}
+    allowed = {*(ROOT / "drjax/cli").rglob("*.py"), ROOT / "drjax/report/threshold_view.py"}
     for path in set((ROOT / "drjax").rglob("*.py")) - allowed:
         nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}

@@ -11,7 +11,8 @@ import sys
 
 import cv2
 
-from drjax.cli.flags import DATA_DIR, add_set_flags, named_columns, set_of, user_path
+from drjax.cli.flags.tables import DATA_DIR, add_set_flags, named_columns, set_of
+from drjax.cli.flags.values import user_path
 from drjax.data.examples import LabelledSet
 from drjax.data.sets.grade_folders import NoLabels
 from drjax.errors import UserError

@@ -8,15 +8,10 @@ import argparse
 
 from drjax.calibration.fitting import CONFIDENCE, Plan
 from drjax.calibration.operating_point import SPARES_THE_HEALTHY
-from drjax.cli.flags import (
-    add_model_flags,
-    add_set_flags,
-    model_of,
-    set_of,
-    share,
-    user_path,
-    with_flags,
-)
+from drjax.cli.flags import with_flags
+from drjax.cli.flags.model import add_model_flags, model_of
+from drjax.cli.flags.tables import add_set_flags, set_of
+from drjax.cli.flags.values import share, user_path
 from drjax.errors import UserError
 from drjax.report.calibration_text import calibration_summary
 from drjax.runtime.memory import explain_out_of_memory

@@ -6,7 +6,8 @@ command to continue.
 
 import argparse
 
-from drjax.cli.flags import add_model_flags, model_of, user_path
+from drjax.cli.flags.model import add_model_flags, model_of
+from drjax.cli.flags.values import user_path
 from drjax.cli.predict import add_paths, long_job
 from drjax.errors import UserError
 from drjax.report.review_text import embedding_summary

@@ -6,16 +6,10 @@ metric comes with its 95% interval.
 
 import argparse
 
-from drjax.cli.flags import (
-    add_model_flags,
-    add_question_flags,
-    add_set_flags,
-    add_threshold_flag,
-    model_of,
-    questions_of,
-    set_of,
-    user_path,
-)
+from drjax.cli.flags.model import add_model_flags, add_threshold_flag, model_of
+from drjax.cli.flags.questions import add_question_flags, questions_of
+from drjax.cli.flags.tables import add_set_flags, set_of
+from drjax.cli.flags.values import user_path
 from drjax.report.evaluation_text import evaluation_summary
 from drjax.runs.folder import RunFolder
 from drjax.runtime.memory import explain_out_of_memory

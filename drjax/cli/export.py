@@ -6,7 +6,8 @@ neither the crop nor the quality check, so your program must do both itself.
 
 import argparse
 
-from drjax.cli.flags import add_model_flags, user_path
+from drjax.cli.flags.model import add_model_flags
+from drjax.cli.flags.values import user_path
 from drjax.grades import NOTICE
 from drjax.inference.model import load_model
 from drjax.runtime.process import tune_process

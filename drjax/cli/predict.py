@@ -12,14 +12,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from drjax.cli.flags import (
-    add_column_flags,
-    add_model_flags,
-    add_threshold_flag,
-    model_of,
-    named_columns,
-    user_path,
-)
+from drjax.cli.flags.model import add_model_flags, add_threshold_flag, model_of
+from drjax.cli.flags.tables import add_column_flags, named_columns
+from drjax.cli.flags.values import user_path
 from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.inference.progress import progress_file

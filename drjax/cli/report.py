@@ -5,7 +5,7 @@ By default it writes FOLDER/report.html, and each figure as SVG under FOLDER/fig
 
 import argparse
 
-from drjax.cli.flags import user_path
+from drjax.cli.flags.values import user_path
 from drjax.workflows.report import report
 
 

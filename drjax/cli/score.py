@@ -7,14 +7,9 @@ import argparse
 import dataclasses
 import json
 
-from drjax.cli.flags import (
-    add_column_flags,
-    add_question_flags,
-    named_columns,
-    questions_of,
-    share,
-    user_path,
-)
+from drjax.cli.flags.questions import add_question_flags, questions_of
+from drjax.cli.flags.tables import add_column_flags, named_columns
+from drjax.cli.flags.values import share, user_path
 from drjax.report.scores import grades_summary, scores_summary
 from drjax.report.sections import sections_summary
 from drjax.workflows.score import score_file

@@ -9,7 +9,8 @@ import os
 import sys
 from pathlib import Path
 
-from drjax.cli.flags import add_run_flags, overrides_of, seed, sources_of, user_path
+from drjax.cli.flags.runs import add_run_flags, overrides_of, sources_of
+from drjax.cli.flags.values import seed, user_path
 from drjax.config import find_config, load_config
 from drjax.errors import UserError
 from drjax.grades import NOTICE

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from drjax import base_config
-from drjax.cli.flags import overrides_of
+from drjax.cli.flags.runs import overrides_of
 from drjax.cli.main import main
 from drjax.errors import UserError
 
