@@ -10,8 +10,8 @@ from drjax.data.predictions import NO_GRADE, Predictions, TaskColumns, table_nam
 from drjax.data.tables import TEXT
 from drjax.errors import UserError
 from drjax.fundus.gradability import Judged
-from drjax.grades import NOTICE
 from drjax.inference.trees import flatten, unflatten
+from drjax.scoring.notices import with_notices
 from drjax.stats.calibration import Array, Calibration
 from drjax.stats.decisions import decide
 from drjax.status import Status
@@ -130,7 +130,7 @@ def as_predictions(
     """The table's rows. A refused one is referred, and holds no number that could clear it."""
     image, status, graded = _rows(names, judged, inferred)
     quality = [row.quality for row in judged]
-    return Predictions(
+    rows = Predictions(
         image=image,
         status=status,
         grade=_where(graded, inferred.grade, NO_GRADE),
@@ -141,9 +141,9 @@ def as_predictions(
             task: TaskColumns(_where(graded, answer, NO_GRADE), _where(graded, p, np.nan), None)
             for task, (answer, p) in inferred.tasks.items()
         },
-        notice=np.full(len(names), NOTICE, TEXT),
         quality=None if set(quality) == {None} else np.array(quality, float),
     )
+    return with_notices(rows)
 
 
 def as_embeddings(names: Sequence[str], judged: Sequence[Judged], inferred: Inferred) -> Embeddings:

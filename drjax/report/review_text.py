@@ -5,17 +5,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool
 
 from drjax.data.examples import NO_GRADE, OEDEMA
 from drjax.data.predictions import Predictions
 from drjax.grades import GRADE_NAMES, NOTICE, REFERABLE_GRADE
 from drjax.report.text import counts_text, wrapped
+from drjax.scoring.notices import Mask, cleared_despite_grade, findings, referred_despite_grade
 from drjax.scoring.patient_table import PatientTable
 from drjax.stats.calibration import DEFAULT_THRESHOLD
 from drjax.status import Status
-
-Mask = Bool[np.ndarray, " n"]
 
 
 def referral_threshold(origin: Mapping[str, Any]) -> float:
@@ -67,13 +65,6 @@ def refusals(statuses: Iterable[str]) -> Mapping[str, int]:
     return collections.Counter(status for status in statuses if status != Status.OK)
 
 
-def findings(rows: Predictions) -> dict[str, Mask]:
-    """For each further task, the graded rows whose answer is above 0."""
-    return {
-        task: rows.graded & (np.asarray(found.answer) > 0) for task, found in rows.tasks.items()
-    }
-
-
 def findings_text(found: Mapping[str, Mask], referred: Mask, what: str) -> list[str]:
     """A sentence for each further task. Those that no referral covers are the easiest to miss."""
     return [
@@ -103,12 +94,12 @@ def grading_summary(
     if (graded.grade != NO_GRADE).any():  # a yes-or-no model gives none
         counts = np.bincount(graded.grade, minlength=len(GRADE_NAMES))
         lines += [f"  {g} {name:<14}{counts[g]:>8,}" for g, name in enumerate(GRADE_NAMES)]
-        if below := np.sum(graded.referred & (graded.grade < REFERABLE_GRADE)):
+        if below := np.sum(referred_despite_grade(rows)):
             lines.append(
                 f"Referable with a grade below {REFERABLE_GRADE}, since p_referable reaches the "
                 f"threshold of {referral_threshold(origin):.3g}: {below:,}."
             )
-        if above := np.sum(~graded.referred & (graded.grade >= REFERABLE_GRADE)):
+        if above := np.sum(cleared_despite_grade(rows)):
             lines.append(
                 f"NOT REFERRED despite a grade of {REFERABLE_GRADE} or more, since p_referable is "
                 f"under the threshold of {referral_threshold(origin):.3g}: {above:,}."

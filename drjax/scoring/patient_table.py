@@ -12,6 +12,7 @@ from drjax.data.roster import Roster
 from drjax.data.tables import EYES, TEXT
 from drjax.data.tables.identity import IDENTITY
 from drjax.grades import NOTICE
+from drjax.scoring.notices import row_notices
 from drjax.scoring.units import (
     EYE,
     PATIENT,
@@ -51,7 +52,11 @@ COLUMNS = {
     "camera": "The camera that took the patient's first photograph, if its DICOM tags name one.",
     "images": "The number of the patient's images.",
     "worst_image": "The name of the worst image.",
-    "notice": "A reminder that the table is for research only, and is not a diagnosis.",
+    "notice": (
+        "A reminder that the table is for research only, and is not a diagnosis. As in the "
+        "predictions table, it also explains a referral that does not follow the grade, and flags "
+        "macular oedema in a patient who is not referred."
+    ),
     "site": (
         "The patient's site, if your own table names sites. The same ID at two sites means two "
         "patients."
@@ -127,7 +132,7 @@ def patient_table(roster: Roster, graded: Predictions, notice: str = NOTICE) -> 
     columns |= {
         "images": np.bincount(patients.of_row),
         "worst_image": table.image,
-        "notice": [notice] * len(table),
+        "notice": row_notices(table, findings, notice),
     }
     if any(table.text("site")):
         columns["site"] = table.text("site")

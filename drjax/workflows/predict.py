@@ -26,6 +26,7 @@ from drjax.inference.trees import flatten, unflatten
 from drjax.report.review_text import row_notice
 from drjax.report.worklist.maps import Maps, summed_maps
 from drjax.scoring.camera_dirt import CHECKED_FOR_DIRT, CameraDirt, camera_dirt
+from drjax.scoring.notices import with_notices
 from drjax.scoring.patient_table import PatientTable, patient_table, with_grades
 
 _MAPS = "maps"  # their name among the columns that a stopped job keeps
@@ -95,7 +96,7 @@ def predict(
     outputs = unflatten(columns)
     maps = outputs.pop(_MAPS, {})
     notice = row_notice(model.saved.origin)
-    rows = _as_predictions(names, outputs, notice)
+    rows = with_notices(_as_predictions(names, outputs), notice)
     with write_output(table) as draft:
         write_predictions(draft, rows)
 
@@ -150,12 +151,11 @@ def _as_columns(batch: Predictions) -> Columns:
     return flatten(outputs | {"tasks": batch.tasks})
 
 
-def _as_predictions(names: Sequence[str], outputs: dict[str, Any], notice: str) -> Predictions:
+def _as_predictions(names: Sequence[str], outputs: dict[str, Any]) -> Predictions:
     tasks = outputs.pop("tasks", {})
     return Predictions(
         image=np.array(names, TEXT),
         status=outputs.pop("status").astype(TEXT),
-        notice=np.full(len(names), notice, TEXT),
         tasks={task: TaskColumns(**found) for task, found in tasks.items()},
         **outputs,
     )

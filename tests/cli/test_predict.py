@@ -312,6 +312,8 @@ def test_a_threshold_moves_only_the_referrals_and_every_output_names_it(capsys):
     assert [row["grade"] for row in moved] == [row["grade"] for row in own]
     said = f"set to {float(threshold)}"
     assert all(said in row["notice"] for row in moved)
+    below = [row["referable"] == "1" and int(row["grade"]) < 2 for row in moved]
+    assert any(below) and ["Referred despite" in row["notice"] for row in moved] == below
     assert said in " ".join(capsys.readouterr().out.split())
     assert said in Path("out.html").read_text(encoding="utf-8")
     assert (

@@ -65,7 +65,8 @@ ANSWER_COLUMNS = {
     ),
     "notice": (
         'The words "For research only. No diagnosis." They stand in every row, because rows get '
-        "copied on their own."
+        "copied on their own. A further sentence follows in a row whose referral does not follow "
+        "its grade, and in a row that has macular oedema and is not referred."
     ),
 }
 REFERENCE_COLUMNS = {
@@ -150,7 +151,8 @@ class Predictions:
     other: Mapping[str, Shaped[np.ndarray, " n"]] | None = None
     """The table's other columns, by header."""
     notice: Shaped[np.ndarray, " n"] | None = None
-    """The reminder that the results are for research only."""
+    """The reminder that the results are for research only, with the reason for any referral that
+    does not follow the grade."""
     site: Shaped[np.ndarray, " n"] | None = None
     """Where the photograph was taken, which is empty where it is unknown."""
     tasks: Mapping[str, TaskColumns] = dataclasses.field(default_factory=dict)

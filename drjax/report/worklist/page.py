@@ -20,7 +20,6 @@ from drjax.report.decision_text import disagreement
 from drjax.report.page import write_page
 from drjax.report.review_text import (
     counted,
-    findings,
     findings_text,
     model_notices,
     referral_threshold,
@@ -37,6 +36,7 @@ from drjax.report.worklist.pictures import (
 )
 from drjax.report.worklist.urgency import Patient, patients_by_urgency, risks, urgencies
 from drjax.scoring.camera_dirt import CameraDirt
+from drjax.scoring.notices import findings
 from drjax.status import Status
 
 PREVIEWS, REFUSED_PREVIEWS = 100, 24  # these bound the page's size

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from drjax.data.examples import OEDEMA
 from drjax.data.predictions import Predictions
 from drjax.grades import SIGHT_THREATENING_GRADE
-from drjax.report.review_text import findings
+from drjax.scoring.notices import findings
 from drjax.scoring.units import PATIENT, by_unit
 
 
