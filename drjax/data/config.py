@@ -5,7 +5,7 @@ import math
 
 from drjax.settings import setting
 
-SPLIT_METHODS = ("paper", "patient")
+SPLIT_METHODS = ("paper", "patient", "fixed")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +35,9 @@ class DataConfig:
     )
     split: str = setting(
         "paper",
-        "How the public sets are [split](splits.md): by image as in the `paper`, or by `patient`. "
-        "Your own sets are always split by patient.",
+        "How the public sets are [split](splits.md): by image as in the `paper`, by `patient`, or "
+        "with the `fixed` list of held-out patients that comes with drjax. Your own sets are "
+        "always split by patient.",
         choices=SPLIT_METHODS,
     )
     split_seed: int = setting(
@@ -94,3 +95,8 @@ class DataConfig:
     generated_images: int = setting(
         600, "The number of images in each synthetic set.", within=(20, math.inf)
     )
+
+    @property
+    def overruled(self) -> bool:
+        """Whether another key than `split` says which images are the test."""
+        return bool(self.folds or self.held_out_site or self.split_file)

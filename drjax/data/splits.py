@@ -3,18 +3,17 @@
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
 
 from drjax.data.config import DataConfig
-from drjax.data.examples import NO_GRADE, SPLITS, TEST, TRAIN, VALIDATION, Example
+from drjax.data.examples import SPLITS, TEST, TRAIN, VALIDATION, Example
 from drjax.data.leaks import Copies, Groups, tied_groups
 from drjax.data.lots import deal, draw_lot, lot_names
 from drjax.data.sets.known import KNOWN_SETS
 from drjax.data.sets.opening import GENERATED_SITES
-from drjax.data.tables import read_table, write_table
+from drjax.data.split_tables import has_fixed_split
 from drjax.errors import UserError
 
 PAPER_SETS = ("aptos2019", "messidor2", *GENERATED_SITES)
@@ -22,16 +21,6 @@ PAPER_SETS = ("aptos2019", "messidor2", *GENERATED_SITES)
 _SIDES = (TEST, TRAIN, VALIDATION)
 
 Shares = Mapping[str, float]
-
-
-class SplitRow(NamedTuple):
-    """A row of a run's splits table."""
-
-    dataset: str
-    image: str
-    split: str
-    label: int | None
-    patient: str = ""
 
 
 class SplitConstraint(NamedTuple):
@@ -79,63 +68,7 @@ def split_examples(
 def is_the_papers(data: DataConfig) -> bool:
     """Whether every set is dealt image by image, as in the paper."""
     named = {*data.train, *data.validation, *data.test}
-    overruled = data.folds or data.held_out_site or data.split_file
-    return data.split == "paper" and named <= set(PAPER_SETS) and not overruled
-
-
-def write_splits(path: Path, examples: Sequence[Example], splits: Sequence[str]) -> None:
-    columns: dict[str, Sequence[str | int | None]] = {
-        "dataset": [example.dataset for example in examples],
-        "image": [example.image for example in examples],
-        "split": splits,
-        "label": [None if example.label == NO_GRADE else example.label for example in examples],
-        "patient": [example.patient for example in examples],
-    }
-    if any(example.site for example in examples):
-        columns["site"] = [example.site_name for example in examples]
-    write_table(path, columns)
-
-
-def read_splits(path: Path) -> list[SplitRow]:
-    roles = SplitRow._fields
-    table = read_table(path, roles, columns={role: role for role in roles})
-    columns = (table.grades(role) if role == "label" else table.text(role) for role in roles)
-    return list(map(SplitRow, *columns))
-
-
-def marked_as_in(path: Path, examples: Sequence[Example]) -> list[Example]:
-    """Gives each set that a splits table lists that table's splits, in place of its own."""
-    roles = ("dataset", "image", "split")
-    table = read_table(path, roles, columns={role: role for role in roles})
-
-    def key(dataset: str, image: str) -> tuple[str, PurePosixPath]:
-        return dataset, PurePosixPath(image).with_suffix("")  # copies of a set differ in format
-
-    marks = {}
-    for index, (dataset, image, split) in enumerate(zip(*map(table.text, roles), strict=True)):
-        if split not in SPLITS or not image:
-            raise table.error(
-                index,
-                "split",
-                "is not a valid split, or its row names no image. Each row needs an image, and one "
-                "of train, validation and test.",
-            )
-        marks[key(dataset, image)] = split
-    listed = {dataset for dataset, _ in marks} & {example.dataset for example in examples}
-    found = {key(example.dataset, example.image) for example in examples}
-    if not listed or (lost := [mark for mark in marks if mark[0] in listed and mark not in found]):
-        missing = (
-            f"lists {lost[0][1]}, which {lost[0][0]} lacks" if listed else "lists none of them"
-        )
-        raise UserError(
-            f"`config.data.split_file` does not match this run's sets: {path} {missing}."
-        )
-    return [
-        dataclasses.replace(example, split=marks.get(key(example.dataset, example.image), ""))
-        if example.dataset in listed
-        else example
-        for example in examples
-    ]
+    return data.split == "paper" and named <= set(PAPER_SETS) and not data.overruled
 
 
 def _constraints(name: str, rows: Sequence[Example], data: DataConfig) -> Iterator[SplitConstraint]:
@@ -150,7 +83,7 @@ def _constraints(name: str, rows: Sequence[Example], data: DataConfig) -> Iterat
         dealt = _deal_images(name, rows, _shares(roles, data), data.split_seed)
         return (SplitConstraint({split: 1.0}, split, roles) for split in dealt)
     # Rows that the user holds out are never trained on. A publisher's may be, if the user says so.
-    users_own = name not in KNOWN_SETS or data.split_file
+    users_own = name not in KNOWN_SETS or data.split_file or has_fixed_split(name, data)
     settled &= set(SPLITS if TRAIN in roles and users_own else roles)
     source, *others = roles
     shares = _shares([source, *(role for role in others if role not in settled)], data)

@@ -1,6 +1,7 @@
 """A run's photographs: opened, cropped, split and checked for leaks."""
 
 import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,12 +12,13 @@ from ml_collections import ConfigDict
 from drjax.data.cache.crops import Crops
 from drjax.data.cache.store import prepare
 from drjax.data.config import DataConfig
-from drjax.data.examples import NO_GRADE, SPLITS, TRAIN, Example, LabelledSet
+from drjax.data.examples import NO_GRADE, SPLITS, TEST, VALIDATION, Example, LabelledSet
 from drjax.data.images import Images
 from drjax.data.leaks import find_copies, find_copies_at_one_size, find_leaks, tied_groups
 from drjax.data.predictions import table_name
 from drjax.data.sets.opening import GENERATED_SITES, generated_set, is_own, open_set
-from drjax.data.splits import SplitRow, is_the_papers, marked_as_in, split_examples
+from drjax.data.split_tables import SplitRow, marked
+from drjax.data.splits import is_the_papers, split_examples
 from drjax.data.tables.headers import setting_of
 from drjax.errors import UserError
 from drjax.fundus.histogram import cumulative_histogram, pooled_histogram
@@ -46,10 +48,8 @@ def open_sets(config: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
         if source in GENERATED_SITES:
             site = GENERATED_SITES[source]
             labelled = generated_set(source, data.generated_images, _GENERATED_SIZE, site)
-        elif _is_table(source):
-            labelled = open_set(source, sources.data_dir, sources.images, sources.columns, tasks)
         else:
-            labelled = open_set(source, sources.data_dir, tasks=tasks)
+            labelled = open_source(source, sources, tasks)
         sets[source] = _learnable(labelled, config)
     given = ["images"] * bool(sources.images) + list(map(setting_of, sources.columns or ()))
     if given and not any(map(_is_table, sets)):
@@ -59,6 +59,13 @@ def open_sets(config: ConfigDict, sources: Sources) -> dict[str, LabelledSet]:
     _check_names(sets)
     check_training_examples(config, [e for source in data.train for e in sets[source].examples])
     return sets
+
+
+def open_source(source: str, sources: Sources, tasks: Mapping[str, str]) -> LabelledSet:
+    """A public set, or one of the user's. Only a label table takes `images` and `columns`."""
+    if _is_table(source):
+        return open_set(source, sources.data_dir, sources.images, sources.columns, tasks)
+    return open_set(source, sources.data_dir, tasks=tasks)
 
 
 def _is_table(source: str) -> bool:
@@ -138,8 +145,8 @@ def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> 
         if len({example.task_labels[task] for example in labelled}) < 2:
             raise UserError(
                 f"The task {task} needs at least two different labels among the training images, "
-                "and has fewer. Name its column in `config.tasks.columns`, or train on a set that "
-                "has it."
+                "and has fewer. Name its column in `config.tasks.columns`, train on a set that has "
+                "it, or take it out of `config.tasks.names` and of the other keys of `tasks`."
             )
 
 
@@ -153,7 +160,7 @@ def assemble(
     names = {split: tuple(sets[source].name for source in config.data[split]) for split in SPLITS}
     data = DataConfig(**config.data.to_dict() | names)
     examples = [example for labelled in sets.values() for example in labelled.examples]
-    to_split = marked_as_in(Path(data.split_file), examples) if data.split_file else examples
+    to_split = marked(examples, data)
     crops = prepare(examples, max(config.preprocessing.sizes))
     copies = find_copies(crops) if is_the_papers(data) else find_copies_at_one_size(examples, crops)
     # Other images than it began with are dealt afresh, and their fingerprint then differs.
@@ -163,10 +170,13 @@ def assemble(
         splits = split_examples(to_split, crops.digests, copies, data)
     leaks = find_leaks(examples, splits, copies)
     if start is not None:
-        seen = start.trained_on.joined(start.tuned_on).holds(ImageSet.of(crops))
-        for group in tied_groups(examples, copies):  # a seen eye gives its fellow away too
-            for row in group if seen[group].any() else ():
-                if splits[row] != TRAIN:
+        # Validation may choose again from what it chose before. A test must be new to both.
+        images, ties = ImageSet.of(crops), tied_groups(examples, copies)
+        trained_on = start.trained_on.holds(images)
+        seen = {VALIDATION: trained_on, TEST: trained_on | start.tuned_on.holds(images)}
+        for group, split in itertools.product(ties, seen):
+            for row in group if seen[split][group].any() else ():  # an eye gives its fellow away
+                if splits[row] == split:
                     leaks[row] = leaks[row] or SEEN_BEFORE
 
     statuses: list[str] = [Status.OK] * len(examples)

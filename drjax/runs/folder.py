@@ -23,7 +23,7 @@ from drjax.config import base_config, flatten, keys_without_effect
 from drjax.data.examples import Example
 from drjax.data.images import Images
 from drjax.data.predictions import Predictions, read_predictions, write_predictions
-from drjax.data.splits import SplitRow, read_splits, write_splits
+from drjax.data.split_tables import SplitRow, read_splits, write_splits
 from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import atomic_write, read_json, write_json

@@ -13,10 +13,7 @@ def get_config() -> ConfigDict:
     config.data.train = ("aptos2019", "messidor2", "deepdrid", "odir")
     config.data.validation = (*config.data.train, "idrid")  # IDRiD is never trained on
     config.data.test = ("messidor2", "deepdrid")
-    config.data.split = "patient"
-    config.data.validation_share = 0.12
-    # The shipped model's Messidor-2 test, and the part of DeepDRiD that its publisher holds out.
-    config.data.split_file = "experiments/recipes/sites_test.csv"
+    config.data.split = "fixed"
 
     config.sampling = "sites"
     config.data.site_shares = ("aptos2019=0.18", "messidor2=0.22", "deepdrid=0.2", "odir=0.4")

@@ -16,7 +16,7 @@ from drjax.data.examples import Example
 from drjax.data.leaks import Copies, find_leaks
 from drjax.data.lots import deal
 from drjax.data.sets.opening import open_set
-from drjax.data.splits import marked_as_in, read_splits, write_splits
+from drjax.data.split_tables import FIXED_SETS, FIXED_SPLIT, marked, read_splits, write_splits
 from drjax.errors import UserError
 
 SAME_PATIENT, IDENTICAL_COPY = "same patient in training", "identical file in training"
@@ -166,12 +166,51 @@ def test_a_split_file_fixes_the_images_that_it_lists(tmp_path):
     write_splits(table, held, ["test"] * 30)
     assert read_splits(table)[0] == ("messidor2", "0.JPG", "test", held[0].label, "messidor20")
     roles = dict.fromkeys(ALL_ROLES, ("messidor2",))
-    splits = split_examples(marked_as_in(table, examples), split_file=str(table), **roles)
+    data = DataConfig(split_file=str(table))
+    splits = split_examples(marked(examples, data), split_file=str(table), **roles)
     assert (set(splits[:30]), set(splits[30:])) == ({"test"}, {"train", "validation"})
     with pytest.raises(UserError, match="lists 0, which messidor2 lacks"):
-        marked_as_in(table, examples[1:])
+        marked(examples[1:], data)
     with pytest.raises(UserError, match="lists none"):
-        marked_as_in(table, make_set("own", 4))
+        marked(make_set("own", 4), data)
+
+
+def fixed_rows():
+    with FIXED_SPLIT.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_fixed_split_holds_out_what_it_lists_and_their_fellow_eyes():
+    held = [row for row in fixed_rows() if row["dataset"] == "messidor2"]
+    names = [*(row["image"].replace(".png", ".jpg") for row in held), "fellow.png", "other.png"]
+    patients = [*names[:-2], names[0], "other"]
+    examples = [
+        Example("messidor2", name, Path(name), 0, patient)
+        for name, patient in zip(names, patients, strict=True)
+    ]
+    roles, data = dict.fromkeys(ALL_ROLES, ("messidor2",)), DataConfig(split="fixed")
+    splits = split_examples(marked(examples, data), method="fixed", split_seed=7, **roles)
+    assert splits == [*(row["split"] for row in held), held[0]["split"], "train"]
+    with pytest.raises(UserError, match="needs whole sets"):
+        marked(examples[1:], data)
+
+
+def test_the_fixed_split_gives_way_to_folds_and_leaves_other_sets_alone():
+    examples = make_set("messidor2", 20)
+    assert marked(examples, DataConfig(split="fixed", folds=2)) == examples
+    idrid = make_set("idrid", 20, marks=("train", "test"))
+    assert marked(idrid, DataConfig(split="fixed")) == idrid
+    assert set(split_examples(idrid, method="fixed", train=("idrid",))) == {"train"}
+
+
+def test_the_fixed_split_tests_on_the_shipped_model_s_messidor_patients():
+    def tested(rows):
+        return {r["image"] for r in rows if (r["dataset"], r["split"]) == ("messidor2", "test")}
+
+    shipped = Path(__file__).parents[2] / "results" / "screening" / "seed42" / "splits.csv"
+    with shipped.open(newline="", encoding="utf-8") as file:
+        assert tested(fixed_rows()) == tested(csv.DictReader(file)) != set()
+    assert {row["dataset"] for row in fixed_rows()} == set(FIXED_SETS)
 
 
 pairs = st.lists(st.lists(st.integers(0, 239), min_size=2, max_size=2, unique=True), max_size=15)

@@ -15,7 +15,7 @@ from drjax.config import overridden
 from drjax.data import leaks
 from drjax.data.examples import Example
 from drjax.data.images import held_out_name
-from drjax.data.splits import read_splits, write_splits
+from drjax.data.split_tables import read_splits, write_splits
 from drjax.errors import UserError
 from drjax.fundus.pipeline import Preprocessing
 from drjax.inference.saved_model import ImageSet, read_model
@@ -32,6 +32,20 @@ def table(path, grades):
     rows = (f"{path.parent.name}{n},{grade}" for n, grade in enumerate(grades))
     path.write_text("\n".join(["image,label", *rows]))
     return (str(path),)
+
+
+@pytest.mark.parametrize(
+    ("met", "leaking"), [("trained_on", {"validation", "test"}), ("tuned_on", {"test"})]
+)
+def test_what_a_starting_model_was_validated_on_may_validate_but_not_test(met, leaking):
+    config = overridden(tiny.get_config(), {"data.split": "patient"})
+    sets = open_sets(config, Sources())
+    everything, nothing = (
+        ImageSet.of(assemble(config, sets).crops.select(r)) for r in (range(100), ())
+    )
+    seen = {"trained_on": nothing, "tuned_on": nothing, met: everything}
+    images = assemble(config, sets, dataclasses.replace(read_model(MODEL), **seen))
+    assert [bool(leak) for leak in images.leaks] == [split in leaking for split in images.splits]
 
 
 def test_two_sets_of_one_name_are_refused(tmp_path):
