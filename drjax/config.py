@@ -22,6 +22,7 @@ from drjax.data.examples import SPLITS, TEST, VALIDATION
 from drjax.data.sampling import SAMPLINGS
 from drjax.data.sets.opening import GENERATED_SITES
 from drjax.errors import UserError
+from drjax.files import read_json
 from drjax.fundus.augment import Augmentation
 from drjax.fundus.views import VIEWS
 from drjax.model.architecture import FLIP_COUNTS, LAYOUTS, POOLINGS, PRECISIONS
@@ -302,7 +303,29 @@ def find_config(name_or_path: str | Path) -> Path:
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """Calls the file's `get_config()`, then sets each dotted key to a value or its text."""
+    """Reads a config file or a run's config.json, then sets each dotted key to a value or text."""
+    config = _recorded(path)[1] if path.suffix == ".json" else _from_python(path)
+    return overridden(config, overrides or {})
+
+
+def config_name(path: Path) -> str:
+    """It names the runs' folders, and the model."""
+    return _recorded(path)[0] if path.suffix == ".json" else path.stem
+
+
+def _recorded(path: Path) -> tuple[str, ConfigDict]:
+    """A key that is newer than the run had, in effect, its default."""
+    try:
+        record = read_json(path)
+        return Path(record["name"]).name, overridden(base_config(), flatten(record["config"]))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"{path} is not the config.json of a training run that this drjax can read ({error}). "
+            "Give that file from a run's folder, or a Python file that defines get_config()."
+        ) from error
+
+
+def _from_python(path: Path) -> ConfigDict:
     folder = str(path.resolve().parent)
     if folder not in sys.path:  # as for a script, so that a head or fusion may lie beside it
         sys.path.append(folder)
@@ -317,7 +340,7 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         raise UserError(f"get_config() in {path} must return drjax.base_config(), with changes.")
     for key in flatten(config.to_dict()).keys() ^ KEYS.keys():
         raise UserError(f"{path} adds or drops the key {key}. Change only drjax.base_config()'s.")
-    return overridden(config, overrides or {})
+    return config
 
 
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:

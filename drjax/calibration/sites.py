@@ -29,7 +29,8 @@ def check_each_site(cases: Cases, sites: Sites, target: Target | None) -> None:
             check_enough_patients(cases.select(rows), target, cross_validated=False)
         except UserError as error:
             raise UserError(
-                f"The site {site} is too small for `config.calibration.by_site`. {error}"
+                f"The site {site} is too small for `config.calibration.by_site`. {error} To pool "
+                "the sites instead, set `config.calibration.by_site=false`."
             ) from None
 
 

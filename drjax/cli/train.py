@@ -11,7 +11,7 @@ from pathlib import Path
 
 from drjax.cli.flags.runs import add_run_flags, overrides_of, sources_of
 from drjax.cli.flags.values import seed, user_path
-from drjax.config import find_config, load_config
+from drjax.config import config_name, find_config, load_config
 from drjax.errors import UserError
 from drjax.grades import NOTICE
 from drjax.report.run_text import run_summary
@@ -24,7 +24,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         "--config",
         type=user_path,
         required=True,
-        help="The config: a Python file, or the name of a packaged one such as demo or full.",
+        help="The config: a Python file, the name of a packaged one such as demo or full, or the "
+        "config.json of an earlier run.",
     )
     parser.add_argument(
         "--seed",
@@ -67,10 +68,10 @@ def run(flags: argparse.Namespace) -> int:
         join_hosts(*cluster)
     elif cluster != (None, None, None):
         raise UserError("Give --coordinator, --hosts and --host together.")
-    config = load_config(path, overrides_of(flags))
-    folder = flags.workdir or Path("runs", path.stem, f"seed{flags.seed}")
+    config, name = load_config(path, overrides_of(flags)), config_name(path)
+    folder = flags.workdir or Path("runs", name, f"seed{flags.seed}")
     try:
-        metrics = train(config, flags.seed, folder, sources_of(flags), path.stem)
+        metrics = train(config, flags.seed, folder, sources_of(flags), name)
     except KeyboardInterrupt:
         print("Stopped, with all training saved. Run the same command to resume.", file=sys.stderr)
         return 130

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from drjax.config import base_config, flatten
-from drjax.data.splits import SplitRow
+from drjax.data.split_tables import SplitRow
 from drjax.grades import NUM_GRADES
 
 VALIDATION, TEST = "aptos2019_validation", "messidor2_test"

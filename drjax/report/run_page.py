@@ -10,7 +10,7 @@ import numpy as np
 
 from drjax.data.examples import NO_GRADE, OEDEMA, SPLITS
 from drjax.data.predictions import Predictions
-from drjax.data.splits import SplitRow
+from drjax.data.split_tables import SplitRow
 from drjax.data.tables.english import CODE, code_rule
 from drjax.grades import GRADE_NAMES
 from drjax.report import plots, run_text, scores

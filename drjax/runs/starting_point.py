@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -49,8 +50,9 @@ def _check_fit(config: ConfigDict, model: SavedModel, source: str) -> None:
             f"`config.model.backbones={','.join(theirs.backbones)}`."
         )
     matches = config.preprocessing.histogram != "none"
+    tasks = theirs.tasks if set(ours.tasks) <= set(theirs.tasks) else ours.tasks
     pairs = {
-        "network": (dataclasses.replace(ours, flips=theirs.flips), theirs),
+        "network": (dataclasses.replace(ours, flips=theirs.flips, tasks=tasks), theirs),
         "views": (views_of(config), model.preprocessing.views),
         "histogram matching": (matches, model.preprocessing.reference is not None),
     }
@@ -66,7 +68,7 @@ def _check_fit(config: ConfigDict, model: SavedModel, source: str) -> None:
 def first_variables(config: ConfigDict, start: SavedModel | None, key: PRNGKeyArray) -> Variables:
     architecture, weights, backbones = architecture_of(config), tuple(config.model.weights), None
     if start and not config.model.new_head:
-        return start.variables
+        return _with_tasks(start.variables, config.tasks.names)
     if start:
         backbones = [
             {
@@ -79,6 +81,14 @@ def first_variables(config: ConfigDict, start: SavedModel | None, key: PRNGKeyAr
         sources = weights * len(architecture.backbones) if len(weights) == 1 else weights
         backbones = list(map(load_backbone, architecture.backbones, sources))
     return jax.jit(functools.partial(init_grader, architecture))(key, backbones)
+
+
+def _with_tasks(variables: Variables, tasks: Sequence[str]) -> Variables:
+    """A head that is not trained with its features would go wrong unseen, so it is dropped."""
+    params = dict(variables["params"])
+    heads = params.pop("tasks", {})
+    kept = {"tasks": {task: heads[task] for task in tasks}} if tasks else {}
+    return variables | {"params": params | kept}
 
 
 def untrained_model(

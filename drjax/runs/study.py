@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from drjax.config import load_config
+from drjax.config import config_name, load_config
 from drjax.data.examples import TEST
 from drjax.data.images import held_out_name
 from drjax.errors import UserError
@@ -41,7 +41,7 @@ class Cell:
 
     @property
     def name(self) -> str:
-        return self.config_file.stem
+        return config_name(self.config_file)
 
     @property
     def folder(self) -> RunFolder:
@@ -81,7 +81,7 @@ def plan_study(
     leave_one_site_out: bool = False,
 ) -> list[Cell]:
     """Every config at the first seed, then at the next: a study cut short can still be paired."""
-    for what, names in (("seed", seeds), ("config name", [path.stem for path in config_files])):
+    for what, names in (("seed", seeds), ("config name", map(config_name, config_files))):
         name, count = collections.Counter[Any](names).most_common(1)[0]
         if count > 1:
             raise UserError(
@@ -92,7 +92,7 @@ def plan_study(
     if folds or leave_one_site_out:
         for path in config_files:
             sites = _training_sites(load_config(path, overrides), sources or Sources())
-            parts[path] = _folds(sites, folds) if folds else _each_site(sites, path.stem)
+            parts[path] = _folds(sites, folds) if folds else _each_site(sites, config_name(path))
     return [
         Cell(path, overrides, seed, workdir, part)
         for seed in seeds

@@ -85,6 +85,15 @@ def test_a_finished_run_gets_its_report_and_is_not_trained_again(tmp_path, monke
     assert "clinic_test" in Path("finished/report.html").read_text(encoding="utf-8")
 
 
+def test_a_run_s_record_serves_as_its_config(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(HERE, tmp_path / "copy"))
+    shutil.copytree("finished", "runs/small/seed1")
+    assert main(["train", "--config=finished/config.json", "--seed=1"]) == 0
+    assert "already finished" in capsys.readouterr().out
+    assert main(["train", "--config=finished/metrics.json"]) == 1
+    assert "is not the config.json of a training run" in capsys.readouterr().err
+
+
 def test_a_run_keeps_its_split_though_its_folders_now_name_another(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     began = read_rows(HERE / "by_grade" / "splits.csv")

@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from drjax.config import find_config, load_config
-from drjax.data.splits import SplitRow
+from drjax.data.split_tables import SplitRow
 from drjax.report import paper
 
 COUNTS = {

@@ -66,3 +66,27 @@ def test_a_folder_per_grade_goes_on_from_a_saved_model(tmp_path, tiny_run, capsy
     np.testing.assert_array_equal(after.preprocessing.reference, before.preprocessing.reference)
     assert after.trained_on.holds(before.trained_on).all()
     assert after.origin["sites"] == ["clinic", *before.origin["sites"]]
+
+
+def test_a_model_that_finds_oedema_is_tuned_on_a_set_without_such_labels(tmp_path, capsys):
+    config = tmp_path / "both.py"
+    config.write_text(
+        "import tiny\n\ndef get_config():\n    config = tiny.get_config()\n"
+        "    config.tasks.names, config.tasks.weights = ('oedema',), (0.3,)\n    return config\n"
+    )
+    labelled = write_table(tmp_path, "ID;Grade;Patient;DME", lambda n: f";{n % 2}")
+    train(tmp_path / "first", f"--config={config}", *labelled)
+    assert read_model(tmp_path / "first").architecture.tasks == (("oedema", "binary"),)
+    assert "will not look for macular oedema" not in capsys.readouterr().out
+
+    unlabelled = write_table(tmp_path, "ID;Grade;Patient", lambda n: "")
+    start = f"--config.model.weights={tmp_path / 'first'}"
+    sets, _ = train(tmp_path / "second", f"--config={config}", start, *unlabelled)
+    assert "will not look for macular oedema" in capsys.readouterr().out
+    tuned = read_model(tmp_path / "second")
+    assert tuned.architecture.tasks == () and "tasks" not in tuned.variables["params"]
+    assert sets["clinic_validation"]["leaks"] == sets["clinic_test"]["leaks"] == {}  # same split
+
+    by_name = ["train", f"--config={config}", "--config.tasks.names=oedema", *unlabelled]
+    assert main([*by_name, f"--workdir={tmp_path / 'third'}"]) == 1
+    assert "needs at least two different labels" in capsys.readouterr().err

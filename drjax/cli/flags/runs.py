@@ -81,7 +81,7 @@ def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
             f"The configs differ in {key}, so they would split {flags.data} in different ways. "
             f"Give them one value with --config.{key}=VALUE."
         )
-    return roles | safe | first
+    return roles | safe | first | _without_unlabelled_oedema(flags)
 
 
 def _configs(flags: argparse.Namespace) -> list[Path]:
@@ -98,3 +98,28 @@ def _fitted_to_one_set(name: Path) -> dict[str, Any]:
     # The draws and the split of the sets that --data replaces go with them.
     sites = tuple(entry for entry in data.site_shares if entry.split("=")[0] not in data.train)
     return fitted | {"data.site_shares": sites, "data.split_file": ""}
+
+
+def _without_unlabelled_oedema(flags: argparse.Namespace) -> dict[str, Any]:
+    """Most sets have no label for oedema, and must still train with a config that learns it."""
+    from drjax.config import find_config, load_config
+    from drjax.data.examples import OEDEMA
+    from drjax.data.sets.opening import GENERATED_SITES
+    from drjax.runs.data import open_source
+
+    asked = [load_config(find_config(name)).tasks for name in _configs(flags)]
+    only_oedema = {name for tasks in asked for name in tasks.names} == {OEDEMA}
+    chosen = any(tasks.columns for tasks in asked) or any(
+        key.startswith(("tasks.", "data.train")) for key in flags.overrides
+    )
+    if chosen or not only_oedema or flags.data in GENERATED_SITES:
+        return {}
+    own = open_source(flags.data, sources_of(flags), {OEDEMA: ""})
+    labels = {row.task_labels.get(OEDEMA) for row in (*own.examples, *own.unreferenced)} - {None}
+    if len(labels) > 1:
+        return {}
+    print(
+        f"The model will not look for macular oedema, because {own.name} does not label eyes both "
+        "with and without it."
+    )
+    return dict.fromkeys(["tasks.names", "tasks.heads", "tasks.weights"], ())
