@@ -17,6 +17,7 @@ RESULTS = ROOT / "results"
 RUN = RESULTS / "screening" / "seed42"
 METRICS, RECORD = read_json(RUN / "metrics.json"), read_json(RUN / "config.json")
 MESSIDOR, IDRID = METRICS["sets"]["messidor2_test"], METRICS["sets"]["idrid_test"]
+AIMED = read_json(RESULTS / "aims" / "two_sites.json")
 NO_RESULTS = [
     r"\]\([^)]*\)|<img [^>]*>|https://\S+|runs/demo/seed42|results/screening/seed42",  # addresses
     r"Messidor-2|APTOS 2019|ImageNet-1k|EfficientNet-B0|efficientnet_b0\.ra_in1k|SHA-256",  # names
@@ -82,6 +83,7 @@ def card_claims():
     yield "{} of {} in IDRiD".format(*among(IDRID, [4], [4]))
     aptos = METRICS["sets"]["aptos2019_validation"]
     yield "cleared {} of the {} photographs".format(*among(aptos, severe, cleared))
+    yield "{count} of the {of} in DeepDRiD".format(**AIMED["deepdrid"]["severe_cleared"])
 
     calibrated = METRICS["calibrated"]
     yield f"`p_referable` is {calibrated['threshold']} or more"
