@@ -344,7 +344,10 @@ def _from_python(path: Path) -> ConfigDict:
 
 
 def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
-    """A changed copy. A value given as text is a flag's, and is refused if it would do nothing."""
+    """A changed copy. A value given as text is a flag's, and is refused if it would do nothing.
+
+    Switching a feature off also drops the config's own settings for it.
+    """
     before, config = flatten(config.to_dict()), copy.deepcopy(config)
     for key, value in overrides.items():
         if key not in KEYS:
@@ -354,7 +357,10 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
             raise UserError(f"The config has no key {key}. {hint}")
         parsed = KEYS[key].parse(value) if isinstance(value, str) else value
         config.update_from_flattened_dict({key: parsed})
-    after = flatten(config.to_dict())
+    settled = {*overrides, *keys_without_effect(before)}
+    while dropped := keys_without_effect(after := flatten(config.to_dict())).keys() - settled:
+        config.update_from_flattened_dict({key: KEYS[key].default for key in dropped})
+        settled |= dropped
     for key, reason in keys_without_effect(after).items():
         if isinstance(overrides.get(key), str) and after[key] not in (
             before[key],

@@ -146,7 +146,7 @@ def check_training_examples(config: ConfigDict, examples: Sequence[Example]) -> 
             raise UserError(
                 f"The task {task} needs at least two different labels among the training images, "
                 "and has fewer. Name its column in `config.tasks.columns`, train on a set that has "
-                "it, or take it out of `config.tasks.names` and of the other keys of `tasks`."
+                "it, or take it out of `config.tasks.names`."
             )
 
 

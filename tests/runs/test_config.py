@@ -111,3 +111,13 @@ def test_the_documented_loss_and_augmentation_work(tmp_path, monkeypatch):
     crop = Crop(np.full((8, 8, 3), 128, np.uint8), np.ones((8, 8), bool))
     changed = (augment(crop, augmentation_of(config), np.random.default_rng(n)) for n in range(50))
     assert {bool(one.image[..., 2].any()) for one in changed} == {True, False}
+
+
+def test_switching_a_feature_off_drops_the_file_s_settings_for_it():
+    settings = {"fit": True, "sensitivity": 0.8, "confidence": 0.5, "by_site": True}
+    config = overridden(base_config(), {f"calibration.{k}": v for k, v in settings.items()})
+    assert overridden(config, {"calibration.fit": "false"}) == base_config()
+    kept = overridden(config, {"calibration.sensitivity": "0"}).calibration
+    assert (kept.by_site, kept.confidence) == (True, base_config().calibration.confidence)
+    with pytest.raises(UserError, match="would have no effect"):
+        overridden(config, {"calibration.fit": "false", "calibration.sensitivity": "0.7"})

@@ -122,4 +122,4 @@ def _without_unlabelled_oedema(flags: argparse.Namespace) -> dict[str, Any]:
         f"The model will not look for macular oedema, because {own.name} does not label eyes both "
         "with and without it."
     )
-    return dict.fromkeys(["tasks.names", "tasks.heads", "tasks.weights"], ())
+    return {"tasks.names": ()}
