@@ -102,6 +102,8 @@ def _unknown_leaks(result: SetResult, metrics: RunMetrics) -> str:
         return ""
     elif unnamed:
         why = f"some of the run's images have no patient ID ({counts_text(unnamed)})"
+    elif unnamed is not None:  # every patient of the run is known
+        why = "the model that the run started from does not store patient IDs"
     else:
         why = "the run did not record how it identified the patients"
     more = "There may be more leaks: " if result.leaks else ""

@@ -50,6 +50,10 @@ def test_patients_that_could_not_be_checked_are_unknown(changes, why):
     assert "no leak" not in text.casefold()
 
 
+def test_a_run_that_knows_all_its_patients_cannot_know_its_starting_model_s():
+    assert "the model that the run started from" in summary(CLEAN | COLUMN, without_patient={})
+
+
 def test_no_leak_is_claimed_only_with_how_the_patients_were_known():
     text = summary(CLEAN | COLUMN | {"patient_leak": "none"})
     assert "No leak was found" in text
