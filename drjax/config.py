@@ -18,9 +18,10 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from drjax.data.config import DataConfig
-from drjax.data.examples import SPLITS, TEST, VALIDATION
+from drjax.data.examples import SPLITS, TEST, TRAIN, VALIDATION
 from drjax.data.sampling import SAMPLINGS
 from drjax.data.sets.opening import GENERATED_SITES
+from drjax.data.split_tables import FIXED_SETS
 from drjax.errors import UserError
 from drjax.files import read_json
 from drjax.fundus.augment import Augmentation
@@ -261,6 +262,8 @@ class Config:
 
 
 KEYS = {key.name: key for key in keys_of(Config)}
+# A config that is derived from another may switch a change or a set off, and leave its size.
+MAY_IDLE = ("augmentation.", "data.generated_images", "data.validation_share", "data.test_share")
 _OTHER_DEFAULTS: ContextVar[Mapping[str, Any]] = ContextVar("other_defaults")
 
 
@@ -358,6 +361,7 @@ def overridden(config: ConfigDict, overrides: Mapping[str, Any]) -> ConfigDict:
         parsed = KEYS[key].parse(value) if isinstance(value, str) else value
         config.update_from_flattened_dict({key: parsed})
     settled = {*overrides, *keys_without_effect(before)}
+    settled |= {key for key in KEYS if key.startswith(MAY_IDLE)}
     while dropped := keys_without_effect(after := flatten(config.to_dict())).keys() - settled:
         config.update_from_flattened_dict({key: KEYS[key].default for key in dropped})
         settled |= dropped
@@ -381,9 +385,16 @@ def keys_without_effect(values: Mapping[str, Any]) -> dict[str, str]:
             "`config.validation.select_by=last` names no metric to watch"
         )
     roles = {split: set(values[f"data.{split}"] or ()) for split in SPLITS}
+    cross_validates = values["data.folds"] or values["data.held_out_site"]
+    if cross_validates:  # it then validates on a part of every training set
+        roles[VALIDATION] |= roles[TRAIN]
+    fixed = values["data.split"] == "fixed" and not (cross_validates or values["data.split_file"])
     for split in (VALIDATION, TEST):
-        if not any(roles[split] & roles[other] for other in roles.keys() - {split}):
+        divided = roles[split] & set().union(*(roles[other] for other in roles.keys() - {split}))
+        if not divided:
             reasons[f"data.{split}_share"] = f"no set of `config.data.{split}` has another role too"
+        elif fixed and divided <= set(FIXED_SETS[split]):
+            reasons[f"data.{split}_share"] = f"`config.data.split=fixed` lists the {split} images"
     if GENERATED_SITES.keys().isdisjoint(set().union(*roles.values())):
         reasons["data.generated_images"] = "the run has no synthetic set"
     return reasons

@@ -6,12 +6,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from drjax.data.config import DataConfig
-from drjax.data.examples import NO_GRADE, SPLITS, Example
+from drjax.data.examples import NO_GRADE, SPLITS, TEST, VALIDATION, Example
 from drjax.data.tables import read_table, write_table
 from drjax.errors import UserError
 
 FIXED_SPLIT = Path(__file__).with_name("fixed_split.csv")  # the held-out images alone
-FIXED_SETS = ("aptos2019", "messidor2", "deepdrid", "odir")
+FIXED_SETS = {
+    VALIDATION: ("aptos2019", "messidor2", "deepdrid", "odir"),
+    TEST: ("messidor2", "deepdrid"),
+}
 
 
 class SplitRow(NamedTuple):
@@ -45,7 +48,7 @@ def read_splits(path: Path) -> list[SplitRow]:
 
 
 def has_fixed_split(name: str, data: DataConfig) -> bool:
-    return data.split == "fixed" and name in FIXED_SETS and not data.overruled
+    return data.split == "fixed" and name in FIXED_SETS[VALIDATION] and not data.overruled
 
 
 def marked(examples: Sequence[Example], data: DataConfig) -> Sequence[Example]:

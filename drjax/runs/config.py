@@ -5,7 +5,7 @@ import re
 import optax
 from ml_collections import ConfigDict
 
-from drjax.config import KEYS, flatten, keys_without_effect
+from drjax.config import KEYS, MAY_IDLE, flatten, keys_without_effect
 from drjax.data.predictions.columns import ANSWER_COLUMNS, ROLES
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
@@ -17,9 +17,6 @@ from drjax.training.optimizer import make_optimizer, make_schedule
 from drjax.training.progress import Plan
 from drjax.training.recipe import Recipe
 
-# A config that is derived from another may switch a change or a set off, and leave its size.
-_MAY_IDLE = ("augmentation.", "data.generated_images", "data.validation_share", "data.test_share")
-
 
 def check_config(config: ConfigDict) -> None:
     """Raises UserError, naming the key. It opens no data and runs no backbone."""
@@ -30,7 +27,7 @@ def check_config(config: ConfigDict) -> None:
         if not values[name]:
             raise UserError(f"`config.{name}` is empty. It needs at least one entry.")
     for name, reason in keys_without_effect(values).items():
-        if values[name] != KEYS[name].default and not name.startswith(_MAY_IDLE):
+        if values[name] != KEYS[name].default and not name.startswith(MAY_IDLE):
             raise UserError(f"`config.{name}` would have no effect: {reason}.")
 
     branches, tasks = len(config.model.backbones), len(config.tasks.names)

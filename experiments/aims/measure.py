@@ -8,6 +8,7 @@ only if it is named, since that set is to be scored once. `maps` needs IDRiD's "
 
 import argparse
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from drjax.data.split_tables import FIXED_SETS, marked
 from drjax.files import read_json, write_json
 from drjax.fundus.decode import read_photograph
 from drjax.grades import SIGHT_THREATENING_GRADE
+from drjax.runs.labelled_sample import open_sample
 from drjax.scoring.score import score_units
 from drjax.scoring.units import IMAGE, PATIENT
 from drjax.stats.estimates import estimate_share
@@ -39,22 +41,26 @@ def share(hits: Sequence[bool], patients: Sequence[str]) -> dict[str, Any]:
     return {"count": int(np.sum(hits)), "of": len(hits), **interval.to_json()}
 
 
-def held_out(name: str, data_dir: Path) -> list[Example]:
-    """The test of the fixed split, or all of a set that has none."""
+def held_out(name: str, model: Model, data_dir: Path) -> tuple[Sequence[Example], int]:
+    """The fixed split's test or else the whole set, and how many of those validated the model."""
     examples = open_set(name, data_dir, tasks={OEDEMA: ""}).examples
-    if name not in FIXED_SETS:
-        return list(examples)
-    return [e for e in marked(examples, DataConfig(split="fixed")) if e.split == TEST]
+    if name in FIXED_SETS[TEST]:
+        examples = [e for e in marked(examples, DataConfig(split="fixed")) if e.split == TEST]
+    sample = open_sample(name, examples, model.saved)
+    if seen := sample.trained_on.sum():
+        sys.exit(f"This model was trained on {seen} of the images of {name} that would test it.")
+    return examples, int(sample.tuned_on.sum())
 
 
 def site(name: str, model: Model, data_dir: Path) -> dict[str, Any]:
     """In the shares, a refused photograph is not cleared, and is not called proliferative."""
-    examples = held_out(name, data_dir)
+    examples, tuned_on = held_out(name, model, data_dir)
     rows = with_examples(model.predict(example.path for example in examples), examples)
     severe = rows.select(rows.labels >= SIGHT_THREATENING_GRADE)
     proliferative = rows.select(rows.labels == 4)
     units = (IMAGE, PATIENT) if any(rows.text("patient")) else (IMAGE,)
     return {unit: score_units(rows, unit, REPLICATES).to_json() for unit in units} | {
+        "tuned_on": tuned_on,
         "refused": share(~rows.graded, rows.text("patient")),
         "severe_cleared": share(~severe.referred, severe.text("patient")),
         "proliferative_named": share(proliferative.grade == 4, proliferative.text("patient")),
@@ -63,7 +69,7 @@ def site(name: str, model: Model, data_dir: Path) -> dict[str, Any]:
 
 def dirt(model: Model, data_dir: Path) -> dict[str, Any]:
     """Messidor-2's healthy test eyes. A refusal counts as a referral, so refusing gains nothing."""
-    eyes = [example for example in held_out("messidor2", data_dir) if example.label == 0]
+    eyes = [example for example in held_out("messidor2", model, data_dir)[0] if example.label == 0]
     photographs = [read_photograph(eye.path, SIDE) for eye in eyes]
     patients, rng, found = [eye.patient for eye in eyes], np.random.default_rng(0), {}
     clean = model.predict(photographs).referred

@@ -210,7 +210,8 @@ def test_the_fixed_split_tests_on_the_shipped_model_s_messidor_patients():
     shipped = Path(__file__).parents[2] / "results" / "screening" / "seed42" / "splits.csv"
     with shipped.open(newline="", encoding="utf-8") as file:
         assert tested(fixed_rows()) == tested(csv.DictReader(file)) != set()
-    assert {row["dataset"] for row in fixed_rows()} == set(FIXED_SETS)
+    listed = {(split, name) for split, names in FIXED_SETS.items() for name in names}
+    assert {(row["split"], row["dataset"]) for row in fixed_rows()} == listed
 
 
 pairs = st.lists(st.lists(st.integers(0, 239), min_size=2, max_size=2, unique=True), max_size=15)

@@ -121,3 +121,19 @@ def test_switching_a_feature_off_drops_the_file_s_settings_for_it():
     assert (kept.by_site, kept.confidence) == (True, base_config().calibration.confidence)
     with pytest.raises(UserError, match="would have no effect"):
         overridden(config, {"calibration.fit": "false", "calibration.sensitivity": "0.7"})
+
+
+def test_a_flag_never_resets_a_share_and_a_cross_validation_uses_it():
+    config = overridden(base_config(), {"data.validation_share": 0.1})
+    assert overridden(config, {"data.validation": "idrid"}).data.validation_share == 0.1
+    flags = {"data.validation": "idrid", "data.validation_share": "0.3"}
+    assert overridden(config, flags | {"data.folds": 5}).data.validation_share == 0.3
+    with pytest.raises(UserError, match="would have no effect"):
+        overridden(config, flags)
+
+
+def test_a_share_that_the_fixed_split_settles_is_refused():
+    flags = {"data.split": "fixed", "data.test_share": "0.1"}
+    with pytest.raises(UserError, match="lists the test images"):
+        overridden(base_config(), flags)
+    assert overridden(base_config(), flags | {"data.test": "aptos2019"}).data.test_share == 0.1

@@ -48,6 +48,15 @@ def test_what_a_starting_model_was_validated_on_may_validate_but_not_test(met, l
     assert [bool(leak) for leak in images.leaks] == [split in leaking for split in images.splits]
 
 
+def test_a_run_that_has_begun_no_longer_needs_its_split_file(tmp_path):
+    config = tiny.get_config()
+    sets = open_sets(config, Sources())
+    began = assemble(config, sets)
+    write_splits(tmp_path / "splits.csv", began.examples, began.splits)
+    config.data.split_file = str(tmp_path / "gone.csv")
+    assert assemble(config, sets, kept=read_splits(tmp_path / "splits.csv")).splits == began.splits
+
+
 def test_two_sets_of_one_name_are_refused(tmp_path):
     config = tiny.get_config()
     config.data.train = table(tmp_path / "a/grades.csv", [0, 2])

@@ -118,8 +118,11 @@ def _without_unlabelled_oedema(flags: argparse.Namespace) -> dict[str, Any]:
     labels = {row.task_labels.get(OEDEMA) for row in (*own.examples, *own.unreferenced)} - {None}
     if len(labels) > 1:
         return {}
-    print(
-        f"The model will not look for macular oedema, because {own.name} does not label eyes both "
-        "with and without it."
+    why = (
+        f"all of {own.name}'s labels for it are alike."
+        if labels
+        else f"drjax found no labels for it in {own.name}. If a column holds them, name it with "
+        "--config.tasks.columns=HEADER."
     )
+    print(f"The model will not look for macular oedema, because {why}")
     return {"tasks.names": ()}
