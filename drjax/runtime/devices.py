@@ -14,7 +14,7 @@ from joblib import cpu_count
 
 from drjax.errors import UserError
 from drjax.model.loops import compiler_options
-from drjax.runtime.allocator import release_freed_memory
+from drjax.runtime.allocator import ScratchWatch
 
 AXIS = "batch"
 
@@ -84,19 +84,19 @@ class Pmapped:
             function, AXIS, in_axes=(None, 0), out_axes=None, donate_argnums=(0,) if donate else ()
         )
         self._compiled: Any = None
+        self._watch: ScratchWatch | None = None
         self._rows = _sharding(AXIS)
 
     def __call__(self, shared: PyTree, batch: PyTree) -> PyTree:
         batch = _by_device(batch)
-        if self._compiled is not None:
-            return self._launch(shared, batch)
-        # Compiled by hand, because pmap itself takes no compiler options.
-        compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
-        scratch = _host_scratch(compiled)
-        self._compiled = compiled
+        if self._compiled is None:
+            # Compiled by hand, because pmap itself takes no compiler options.
+            compiled = self._pmapped.lower(shared, batch).compile(compiler_options())
+            self._watch = None if on_accelerator() else ScratchWatch(_host_scratch(compiled))
+            self._compiled = compiled
         outputs = self._launch(shared, batch)
-        if scratch > 2**31:  # the second call often places it anew, and it would be resident twice
-            release_freed_memory()
+        if self._watch:
+            self._watch.after_call()
         return outputs
 
     def _launch(self, shared: PyTree, batch: PyTree) -> PyTree:
@@ -106,13 +106,11 @@ class Pmapped:
 
 
 def _host_scratch(compiled: jax.stages.Compiled) -> int:
-    """The bytes of host memory that each device's call needs. Raises MemoryError if too many."""
-    if on_accelerator():
-        return 0
+    """The bytes of host memory that a call needs on the CPU. Raises MemoryError if too many."""
     scratch = compiled.memory_analysis().temp_size_in_bytes  # type: ignore[union-attr]
     needed, there = scratch * jax.local_device_count(), psutil.virtual_memory().total
     with contextlib.suppress(OSError, ValueError):  # a container's limit, if there is one
         there = min(there, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     if needed > there:  # Linux would grant it, and kill the process without a word once it is used
         raise MemoryError(f"it needs {needed / 1e9:.1f} GB of {there / 1e9:.1f} GB")
-    return scratch
+    return needed
