@@ -160,13 +160,16 @@ def assemble(
     names = {split: tuple(sets[source].name for source in config.data[split]) for split in SPLITS}
     data = DataConfig(**config.data.to_dict() | names)
     examples = [example for labelled in sets.values() for example in labelled.examples]
+    # Other images than it began with are dealt afresh, and their fingerprint then differs.
+    listed = [(example.dataset, table_name(example.image)) for example in examples]
+    kept = kept if kept and [row[:2] for row in kept] == listed else None
+    to_split = examples if kept else marked(examples, data)  # a bad table fails before the cropping
     crops = prepare(examples, max(config.preprocessing.sizes))
     copies = find_copies(crops) if is_the_papers(data) else find_copies_at_one_size(examples, crops)
-    # Other images than it began with are dealt afresh, and their fingerprint then differs.
-    if kept and [row[:2] for row in kept] == [(e.dataset, table_name(e.image)) for e in examples]:
+    if kept:
         splits = [row.split for row in kept]
     else:
-        splits = split_examples(marked(examples, data), crops.digests, copies, data)
+        splits = split_examples(to_split, crops.digests, copies, data)
     leaks = find_leaks(examples, splits, copies)
     if start is not None:
         # Validation may choose again from what it chose before. A test must be new to both.
