@@ -9,7 +9,7 @@ import bootstrap
 import scale
 import start
 import train_step
-from harness import PEER_PYTHON, contestant, interleave, machine
+from harness import PEER_PYTHON, Contestant, contestant, interleave, machine
 from workload import BATCH, PAPER
 
 from drjax.files import read_json, write_json
@@ -17,7 +17,11 @@ from drjax.files import read_json, write_json
 
 def epoch(steps: int = 30) -> dict:
     with contestant("ours:epoch", steps) as ours:
-        both = ours.time("both")
+        return time_epoch(ours, steps)
+
+
+def time_epoch(ours: Contestant, steps: int) -> dict:
+    both = ours.time("both")
     bare = both["bare_steps_s"]
     return {
         "ratio": round((both["seconds"] - bare) / bare, 3),
