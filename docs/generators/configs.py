@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from drjax.config import KEYS
+from drjax.keys import KEYS
 from drjax.settings import Key
 from generators.markdown import code, table
 

@@ -5,10 +5,11 @@ import re
 import optax
 from ml_collections import ConfigDict
 
-from drjax.config import KEYS, MAY_IDLE, flatten, keys_without_effect
+from drjax.config import flatten
 from drjax.data.predictions.columns import ANSWER_COLUMNS, ROLES
 from drjax.errors import UserError
 from drjax.fundus.augment import Augmentation
+from drjax.keys import KEYS, MAY_IDLE, keys_without_effect
 from drjax.model.architecture import Architecture, Compute, import_part
 from drjax.model.checks import check_architecture, check_head
 from drjax.scoring import patient_table

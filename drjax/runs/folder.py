@@ -19,7 +19,7 @@ from jax.experimental import multihost_utils
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from drjax.config import base_config, flatten, keys_without_effect
+from drjax.config import base_config, flatten
 from drjax.data.examples import Example
 from drjax.data.images import Images
 from drjax.data.predictions import Predictions, read_predictions, write_predictions
@@ -28,6 +28,7 @@ from drjax.data.tables import write_table
 from drjax.errors import UserError
 from drjax.files import atomic_write, read_json, write_json
 from drjax.fundus.field import CROP_VERSION
+from drjax.keys import keys_without_effect
 from drjax.runtime.devices import is_first_host
 
 FORMAT = 1

@@ -19,7 +19,8 @@ from tensorboard import program
 from tensorboard.backend.event_processing.io_wrapper import GetLogdirSubdirectories
 
 from drjax.cli.main import main
-from drjax.config import KEYS, PACKAGED
+from drjax.config import PACKAGED
+from drjax.keys import KEYS
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 import tiny
 
-from drjax.config import KEYS, PACKAGED, base_config, flatten, load_config, overridden
+from drjax.config import PACKAGED, base_config, flatten, load_config, overridden
 from drjax.errors import UserError
 from drjax.fundus.augment import augment
 from drjax.fundus.field import Crop
+from drjax.keys import KEYS
 from drjax.model.heads import HEADS
 from drjax.runs.config import augmentation_of, check_config, recipe_of
 from drjax.training.recipe import MAIN_TASK

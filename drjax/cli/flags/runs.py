@@ -57,8 +57,8 @@ def overrides_of(flags: argparse.Namespace) -> dict[str, Any]:
     """The config keys that the command line sets: each --config.KEY, and what --data stands for."""
     if flags.data is None:
         return flags.overrides
-    from drjax.config import KEYS
     from drjax.data.sets.opening import is_own
+    from drjax.keys import KEYS
 
     if not flags.data:
         raise UserError("--data is empty. Name a set, or leave it out.")
