@@ -1,6 +1,7 @@
 """The tuned layers against XLA's stock ones."""
 
 import itertools
+import re
 
 import jax
 import jax.numpy as jnp
@@ -63,16 +64,32 @@ def test_depthwise_with_tensorflows_padding(k, size):
 
 
 @pytest.mark.parametrize(
-    ("stride", "outputs", "size"),
-    [(1, 7, (8, 11)), (1, 2, (8, 11)), (2, 7, (8, 11)), (2, 2, (5, 4))],
+    ("stride", "outputs", "size", "same"),
+    [
+        *[(1, 7, (8, 11), True), (1, 2, (8, 11), True)],
+        *[(2, 7, (8, 11), True), (2, 2, (5, 4), True), (2, 2, (5, 4), False)],
+    ],
     ids=str,
 )
-def test_full_convolution(stride, outputs, size):
+def test_full_convolution(stride, outputs, size, same):
     assert_layouts_agree(
-        lambda layout, x, kernel: layout.convolve(x, kernel, stride, same=True),
+        lambda layout, x, kernel: layout.convolve(x, kernel, stride, same),
         normal(0, BATCH, *size, CHANNELS),
         normal(1, 3, 3, CHANNELS, outputs),
     )
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_convolution_in_a_loop_keeps_the_axes_that_xla_has_a_fast_kernel_for(stride):
+    def loss(x, kernel):
+        return jnp.square(Tuned(BATCH).convolve(x, kernel, stride)).sum()
+
+    def gradients(parts, kernel):
+        return jax.lax.map(lambda x: jax.grad(loss, (0, 1))(x, kernel), parts)
+
+    arguments = normal(0, 2, CHANNELS, 8, 8 * BATCH), normal(1, 3, 3, CHANNELS, 7)
+    compiled = jax.jit(gradients, compiler_options=compiler_options()).lower(*arguments).compile()
+    assert set(re.findall(r"dim_labels=([\w>-]+)", compiled.as_text())) == {"b01f_01io->b01f"}
 
 
 @pytest.mark.parametrize(("size", "same"), [((8, 11), False), ((11, 8), True)], ids=str)

@@ -5,6 +5,7 @@ the kernel is five times slower, so that one is made of matrix products here.
 """
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,17 +18,43 @@ from drjax.model.loops import Rows, barrier
 Kernel = Float[Array, "k k inputs outputs"]
 
 
+def _channels_last(x: Rows, kernel: Kernel, batch: int, **window: Any) -> Rows:
+    """XLA has a fast kernel for this order of axes alone.
+
+    It transposes any other convolution to suit, except inside a loop, such as that over the flips
+    or over a batch's parts. There it falls back on code that is tens of times slower.
+    """
+    images = x.reshape(*x.shape[:2], -1, batch).transpose(3, 1, 2, 0)
+    y = lax.conv_general_dilated(
+        images, kernel.astype(x.dtype), dimension_numbers=("NHWC", "HWIO", "NHWC"), **window
+    )
+    return y.transpose(3, 1, 2, 0).reshape(y.shape[3], y.shape[1], -1)
+
+
 def _native(x: Rows, kernel: Kernel, stride: int, shift: Shift, batch: int) -> Rows:
-    half, kernel = len(kernel) // 2, kernel.astype(x.dtype)
+    half = len(kernel) // 2
     if stride == 1:  # as one wide image under a dilated kernel, which is cheaper to transpose
-        padding, names = [(half, half), (half * batch,) * 2], ("NCHW", "HWIO", "NCHW")
-        return lax.conv_general_dilated(x[None], kernel, (1, 1), padding, None, (1, batch), names)[
-            0
-        ]
-    x, padding = x.reshape(*x.shape[:2], -1, batch), [(half - first, half) for first in shift]
-    names = ("CHWN", "HWIO", "CHWN")
-    y = lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=names)
-    return y.reshape(*y.shape[:2], -1)
+        padding = [(half, half), (half * batch,) * 2]
+        return _channels_last(
+            x, kernel, 1, window_strides=(1, 1), padding=padding, rhs_dilation=(1, batch)
+        )
+    padding = [(half - first, half) for first in shift]
+    return _channels_last(x, kernel, batch, window_strides=(stride, stride), padding=padding)
+
+
+def _transposed(dy: Rows, x: Rows, kernel: Kernel, stride: int, shift: Shift, batch: int) -> Rows:
+    """The gradient for x. JAX's own would ask XLA for another order of the kernel's axes."""
+    half, kernel = len(kernel) // 2, barrier(kernel[::-1, ::-1].swapaxes(2, 3))
+    if stride == 1:
+        return _native(dy, kernel, stride, shift, batch)
+    sides = x.shape[1], x.shape[2] // batch
+    padding = [
+        (half + first, half + (side - 1 - first) % stride)
+        for side, first in zip(sides, shift, strict=True)
+    ]
+    return _channels_last(
+        dy, kernel, batch, window_strides=(1, 1), padding=padding, lhs_dilation=(stride, stride)
+    )
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2, 3, 4))
@@ -43,7 +70,7 @@ def _forward(x: Rows, kernel: Kernel, stride: int, shift: Shift, batch: int) -> 
 
 def _backward(stride: int, shift: Shift, batch: int, saved: tuple, dy: Rows) -> tuple[Rows, Kernel]:
     (x, kernel), dy = saved, barrier(dy)
-    (dx,) = jax.linear_transpose(lambda x: _native(x, kernel, stride, shift, batch), x)(dy)
+    dx = _transposed(dy, x, kernel, stride, shift, batch)
     if stride == 1 and len(dy) < len(x):  # the narrower map is the one to copy k² times
         dkernel = _correlate(dy, x, kernel, stride, shift, batch)[::-1, ::-1].swapaxes(2, 3)
     else:
