@@ -28,8 +28,8 @@ from drjax.stats.thresholds import SENSITIVITY, Target
 
 # A run in results/, a set, and the numbers of patients that are drawn from it.
 SITES = (
-    ("screening", "messidor2", (40, 80, 160)),
-    ("screening", "idrid", (40, 80, 160, 320)),
+    ("two_sites", "messidor2", (40, 80, 160)),
+    ("two_sites", "idrid", (40, 80, 160, 320)),
     ("full", "messidor2", (40, 80, 160, 320)),
     ("b0_zero_shot", "messidor2", (40, 80, 160, 320)),
 )

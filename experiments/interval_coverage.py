@@ -4,7 +4,7 @@
 
 A population is a table of patients with two eyes each, so its metrics are known exactly. A study
 draws patients from it with replacement, and goes through the functions that `drjax score` uses.
-Two populations are synthetic. The third is the shipped model's predictions for Messidor-2.
+Two populations are synthetic. The third is the two-site model's predictions for Messidor-2.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from drjax.stats.reliability import calibration_line
 from drjax.stats.resampling import Patients
 from drjax.stats.tallies import Outcomes
 
-SHIPPED = Path(__file__).parents[1] / "results" / "screening" / "seed42" / "predictions"
+PREDICTIONS = Path(__file__).parents[1] / "results" / "two_sites" / "seed42" / "predictions"
 SIZES = (30, 100, 500)
 ONE_EYE, TWO_EYES, UNKNOWN = DESIGNS = ("one eye", "two eyes", "two eyes, patient unknown")
 PREVALENCE = 0.08
@@ -72,7 +72,7 @@ def synthetic(error: float, patients: int = 20_000) -> Population:
 def messidor2(data_dir: Path, split: str) -> Population:
     """The patients of whom both eyes have a label and a grade."""
     label_of = {e.image: e.label for e in open_set("messidor2", data_dir).examples}
-    table = read_predictions(SHIPPED / f"messidor2_{split}.csv")
+    table = read_predictions(PREDICTIONS / f"messidor2_{split}.csv")
     eyes = collections.defaultdict(list)
     for row in np.flatnonzero(table.graded):
         eyes[table.text("patient")[row]].append(row)

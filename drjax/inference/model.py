@@ -211,7 +211,7 @@ class Model:
             >>> from skimage.data import retina
             >>> model = load_model()
             >>> model.apply(model.variables, model.preprocess(retina())).features.shape
-            (1, 1280)
+            (1, 2560)
         """
         return self._apply(variables, views, stages)
 

@@ -26,6 +26,7 @@ from drjax.data.split_tables import FIXED_SETS, marked
 from drjax.files import read_json, write_json
 from drjax.fundus.decode import read_photograph
 from drjax.grades import SIGHT_THREATENING_GRADE
+from drjax.inference.saved_model import SHIPPED
 from drjax.runs.labelled_sample import open_sample
 from drjax.scoring.score import score_units
 from drjax.scoring.units import IMAGE, PATIENT
@@ -112,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", help=f"of {', '.join(CHECKS)}")
     parser.add_argument("--data_dir", type=Path, default="data")
-    parser.add_argument("--model", type=Path, help="default: the shipped one")
+    parser.add_argument("--model", type=Path, default=SHIPPED, help="a saved model's folder")
     parser.add_argument("--output", type=Path, required=True)
     flags = parser.parse_args()
     if unknown := set(flags.checks) - set(CHECKS):
@@ -123,6 +124,7 @@ def main() -> None:
     found = read_json(flags.output) if flags.output.exists() else subject
     if not subject.items() <= found.items():
         parser.error(f"{flags.output} holds the results of another model. Name another file.")
+    found["bytes"] = sum(file.stat().st_size for file in flags.model.iterdir())
     for name in flags.checks or [name for name in CHECKS if name != "eyepacs"]:
         if name not in found:
             found[name] = CHECKS[name](model, flags.data_dir)

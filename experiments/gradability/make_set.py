@@ -18,7 +18,7 @@ from other_pictures import Image, disguised, outer_eye
 from PIL import Image as Pillow
 from tqdm import tqdm
 
-from drjax.config import load_config
+from drjax.config import PACKAGED, load_config
 from drjax.data.examples import TEST, TRAIN, VALIDATION, Example
 from drjax.data.images import Images
 from drjax.data.sets.synthetic import draw_fundus
@@ -29,7 +29,7 @@ from drjax.fundus.field import Crop, crop_field
 from drjax.fundus.pipeline import load_photograph
 from drjax.runs.data import Sources, assemble, open_sets
 
-RECIPE = Path(__file__).parents[1] / "recipes" / "sites.py"
+RECIPE = PACKAGED / "screening.py"
 CAUSES = ("not_fundus", *dict.fromkeys(TRAINED.values()))
 SIZE = 448
 VALIDATION_EVERY = 8  # of the pictures that no publisher has split

@@ -246,7 +246,7 @@ def measure(images: Images, pictures: Path) -> Iterator[tuple[str, Any]]:
         {path.name: read_json(path / "model.json")["sha256"] for path in (GRADABILITY, SHIPPED)},
     )
     validation = {
-        "idrid": Clean(part("idrid", VALIDATION), "idrid_test.csv"),
+        "idrid": Clean(part("idrid", VALIDATION), "idrid_validation.csv"),
         **{
             site: Clean(part(site, VALIDATION), every=False)
             for site in ("messidor2", "odir", "aptos2019")
@@ -269,7 +269,7 @@ def measure(images: Images, pictures: Path) -> Iterator[tuple[str, Any]]:
     sites = {
         "idrid": validation["idrid"],
         "messidor2_test": Clean(part("messidor2", TEST), "messidor2_test.csv"),
-        "deepdrid_test": Clean(part("deepdrid", TEST)),
+        "deepdrid_test": Clean(part("deepdrid", TEST), "deepdrid_test.csv"),
     }
     yield "kappa", {name: {t: site.kappa(t) for t in THRESHOLDS} for name, site in sites.items()}
     yield "deepdrid_agreement", agreement(sites["deepdrid_test"], threshold)

@@ -203,12 +203,12 @@ def test_the_fixed_split_gives_way_to_folds_and_leaves_other_sets_alone():
     assert set(split_examples(idrid, method="fixed", train=("idrid",))) == {"train"}
 
 
-def test_the_fixed_split_tests_on_the_shipped_model_s_messidor_patients():
+def test_the_fixed_split_tests_on_the_two_site_model_s_messidor_patients():
     def tested(rows):
         return {r["image"] for r in rows if (r["dataset"], r["split"]) == ("messidor2", "test")}
 
-    shipped = Path(__file__).parents[2] / "results" / "screening" / "seed42" / "splits.csv"
-    with shipped.open(newline="", encoding="utf-8") as file:
+    earlier = Path(__file__).parents[2] / "results" / "two_sites" / "seed42" / "splits.csv"
+    with earlier.open(newline="", encoding="utf-8") as file:
         assert tested(fixed_rows()) == tested(csv.DictReader(file)) != set()
     listed = {(split, name) for split, names in FIXED_SETS.items() for name in names}
     assert {(row["split"], row["dataset"]) for row in fixed_rows()} == listed

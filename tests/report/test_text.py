@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from drjax.files import read_json
-from drjax.inference.saved_model import SHIPPED
 from drjax.report.run_text import gap_titles, run_summary
 from drjax.scoring.run_metrics import RunMetrics
 
@@ -75,7 +73,7 @@ FITTED = {
     ("how", "said"),
     [
         (None, {"nothing"}),
-        (read_json(SHIPPED / "model.json")["origin"]["calibrated"], {"no probability"}),
+        ({"change": "unchanged", "threshold": 0.5}, {"no probability"}),
         ({"change": "unchanged", "threshold": 0.3}, {"no probability", "threshold"}),
         (
             {"change": "unchanged", "threshold": 0.5, "cutpoints": [0.4, 1.5, 2.5, 3.2]},

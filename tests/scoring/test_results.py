@@ -17,7 +17,7 @@ def assert_kept(written, read):
         assert written == read
 
 
-@pytest.mark.parametrize("run", ["screening", "b0_zero_shot"])
+@pytest.mark.parametrize("run", ["two_sites", "b0_zero_shot"])
 def test_saved_results_are_read_and_written_back(run):
     metrics = json.loads((RESULTS / run / "seed42" / "metrics.json").read_text())
     of_a_run = {"role", "graded_images", "out_of_order", "leaks", "leak_free", "per_patient"}

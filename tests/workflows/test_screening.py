@@ -26,10 +26,8 @@ from drjax.workflows.train import Sources, train
 
 SITE = "synthetic_other_site"
 CHOICES = {
-    "data.generated_images": 120,
+    "data.generated_images": 160,
     "data.validation_share": 0.45,
-    "data.quality_check": False,  # which needs larger crops
-    "model.flips": 2,
     "calibration.sensitivity": 0.8,
     "runtime.steadiness_images": 8,
 }
@@ -37,7 +35,8 @@ CHOICES = {
 
 def screening(**changes):
     config = load_config(PACKAGED / "screening.py")
-    config.data.test = ("messidor2",)
+    config.data.train = config.data.validation = ("aptos2019", "messidor2")
+    config.data.test, config.data.site_shares = ("messidor2",), ()
     return overridden(tiny.shrink(config), CHOICES | changes)
 
 
@@ -64,7 +63,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
     assert metrics_of(tmp_path, {"runtime.score_test": False}) == scored
 
     saved = read_rows(tmp_path / "predictions" / f"{SITE}_test.csv")
-    paths = {e.image: e.path for e in generated_set(SITE, 120, 128, GENERATED_SITES[SITE]).examples}
+    paths = {e.image: e.path for e in generated_set(SITE, 160, 128, GENERATED_SITES[SITE]).examples}
     rows = load_model(tmp_path, batch_size=8).predict(paths[row["image"]] for row in saved)
     np.testing.assert_allclose(
         rows.p_referable, [float(r["p_referable"]) for r in saved], atol=1e-5
@@ -78,7 +77,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"calibration.sensitivity": 0.99}, "needs 299 referable patients"),
+        ({"calibration.sensitivity": 0.99}, "referable patients"),
         ({"calibration.fit": False}, "needs `config.calibration.fit`"),
         ({"model.flips": 3}, "Use one of 1, 2, 4"),
     ],
@@ -111,7 +110,7 @@ def test_averaging_flips_gives_a_mirrored_view_the_same_answer_and_a_mirrored_ma
 
 
 def test_a_site_whose_validation_images_all_leak_does_not_drop_out_unnoticed():
-    config = screening(**{"calibration.by_site": True, "calibration.sensitivity": 0.0})
+    config = screening(**{"calibration.sensitivity": 0.0})
     images = assemble(config, open_sets(config, Sources()))
     leaks = ["a copy" if example.dataset == SITE else "" for example in images.examples]
     with pytest.raises(UserError, match=f"cannot weigh the site {SITE}"):

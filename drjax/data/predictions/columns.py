@@ -41,18 +41,19 @@ ANSWER_COLUMNS = {
     ),
     "referable": (
         "It is 1 if `p_referable` reaches the model's threshold, and otherwise 0. The shipped "
-        "model's threshold is one half, which means a grade of 2 or more. "
-        "[Calibrating](calibrating.md) can move the threshold, and you can set it for one job. If "
-        "a table to be scored lacks this column, a grade of 2 or more is referred."
+        "model's [threshold](model_card.md#the-threshold-and-the-grades) is low, so it refers some "
+        "eyes of grade 0 or 1. [Calibrating](calibrating.md) can move the threshold, and you can "
+        "set it for one job. If a table to be scored lacks this column, a grade of 2 or more is "
+        "referred."
     ),
     "p_referable": (
         "The probability of referable disease, which is a grade of 2 or more. Scoring needs it "
         "for the AUC and the calibration metrics."
     ),
     "p_grade0, p_grade1, p_grade2, p_grade3, p_grade4": (
-        "The probability of each grade. The five add up to 1. An ordinal head's grade is their "
-        "median, which need not be the most likely grade. A yes-or-no model has none of these "
-        "columns."
+        "The probability of each grade. The five add up to 1. The grade need not be the most "
+        "likely one: an ordinal head takes their median, and a model with cutpoints, such as the "
+        "shipped one, compares their mean with those. A yes-or-no model has none of these columns."
     ),
     "TASK, p_TASK": (
         "For each further task of the model, its answer and the probability of an answer above 0, "

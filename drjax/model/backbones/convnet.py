@@ -159,7 +159,7 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
     if design.top:
         stages.append(("top", "top_norm"))
     width = design.top or design.stages[-1].channels
-    # Evidence is drawn on the last map of stride 16. At 32 it misses small lesions.
+    # By default, evidence is drawn on the last map of stride 16. At 32 it misses small lesions.
     fine = np.cumprod([2, *(stage.stride for stage in design.stages)]) <= 16
     facts |= {
         "evidence_stage": -1 if fine.all() else int(fine.sum()) - 1,

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image
 
-_SIDE = 56  # the shipped model's own
+_SIDE = 56  # one value for each cell of the shipped model's stage
 
 
 class Maps(NamedTuple):
