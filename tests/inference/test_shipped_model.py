@@ -53,7 +53,8 @@ def reduced(model, real_data):
 def test_reduced_copies_of_real_eyes_keep_their_saved_referrals(reduced):
     rows, saved = reduced
     assert rows.referable.tolist() == [row["referable"] == "1" for row in saved]
-    assert rows.referable.any() and not rows.referable.all()
+    expected = [float(row["p_referable"]) for row in saved]
+    assert min(expected) < 0.2 and max(expected) > 0.8
 
 
 @pytest.mark.xfail(

@@ -77,7 +77,7 @@ def test_the_test_set_is_scored_only_when_asked_and_by_the_frozen_model(tmp_path
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"calibration.sensitivity": 0.99}, "referable patients"),
+        ({"calibration.sensitivity": 0.99}, "needs 299 referable patients"),
         ({"calibration.fit": False}, "needs `config.calibration.fit`"),
         ({"model.flips": 3}, "Use one of 1, 2, 4"),
     ],

@@ -161,10 +161,8 @@ def backbone_of(design: Design, **facts: Any) -> Backbone:
     width = design.top or design.stages[-1].channels
     # By default, evidence is drawn on the last map of stride 16. At 32 it misses small lesions.
     fine = np.cumprod([2, *(stage.stride for stage in design.stages)]) <= 16
-    facts |= {
-        "evidence_stage": -1 if fine.all() else int(fine.sum()) - 1,
-        "centres": design.centres,
-    }
+    facts.setdefault("evidence_stage", -1 if fine.all() else int(fine.sum()) - 1)
+    facts["centres"] = design.centres
     return Backbone(init, apply, width, tuple(stages), load=load, any_layout=True, **facts)
 
 

@@ -24,7 +24,8 @@ BACKBONES = {
         Design(stem=32, stages=_B0, top=1280, tensorflow=True),
         pretrained="timm/tf_efficientnetv2_b0.in1k",
         licence="Apache-2.0",
-    )._replace(evidence_stage=3),  # stride 8: at 16 the shipped model's peaks lie beside lesions
+        evidence_stage=3,  # stride 8: at 16 the shipped model's peaks lie beside lesions
+    ),
     "v2_s": backbone_of(
         Design(stem=24, stages=_S, top=1280, tensorflow=True),
         mean=(0.5, 0.5, 0.5),
